@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(gibbsflow VERSION 0.1.0 LANGUAGES CXX)
+
+option(GIBBSFLOW_TESTS "Offer the test and micro-benchmark targets" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(libjpeg-turbo REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+find_package(TBB REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Headers are included as "gibbsflow/graph/...", here as in a program that embeds the library.
+set(include_root ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${include_root}/gibbsflow)
+foreach(layer kernels graph ops)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${include_root}/gibbsflow/${layer} SYMBOLIC)
+endforeach()
+
+# No contraction: a fused multiply-add happens only where the code asks for one, so that bits repeat.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernels/*.cpp)
+add_library(gibbsflow_kernels STATIC ${sources})
+target_include_directories(gibbsflow_kernels PUBLIC ${include_root})
+target_compile_features(gibbsflow_kernels PUBLIC cxx_std_20)
+target_compile_options(gibbsflow_kernels PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno -fno-trapping-math)
+target_compile_definitions(gibbsflow_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+target_link_libraries(gibbsflow_kernels PRIVATE hwy::hwy Eigen3::Eigen)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS graph/*.cpp)
+add_library(gibbsflow_graph STATIC ${sources})
+target_link_libraries(gibbsflow_graph
+  PUBLIC gibbsflow_kernels
+  PRIVATE fmt::fmt libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json PNG::PNG TBB::tbb ZLIB::ZLIB)

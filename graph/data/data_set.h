@@ -1,0 +1,24 @@
+// Aligned inputs, and the cases of them that a split selects.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gibbsflow/graph/core/json.h"
+#include "gibbsflow/graph/data/source.h"
+
+namespace gibbsflow {
+
+struct DataSet {
+  std::map<std::string, std::shared_ptr<Source>> inputs;
+  std::vector<int64_t> cases;  // places in the files, ascending; never empty
+};
+
+// `spec` maps each input to a path or to {"file", "key", ...}, with params already filled in. A split option on any
+// input selects the cases of all. Relative paths start at the working directory.
+DataSet open_data_set(const Json& spec);
+
+}  // namespace gibbsflow

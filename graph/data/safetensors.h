@@ -1,0 +1,22 @@
+// Named tensors in the safetensors format, which holds models and checkpoints.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "gibbsflow/graph/core/tensor.h"
+
+namespace gibbsflow {
+
+struct TensorFile {
+  Tensors tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+void write_safetensors(const std::filesystem::path& path, const TensorFile& file);
+
+// Integers and booleans arrive as int64, float16 and bfloat16 as float32.
+TensorFile read_safetensors(const std::filesystem::path& path);
+
+}  // namespace gibbsflow
