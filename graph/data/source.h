@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,9 +36,26 @@ class Source {
   virtual std::string name() const = 0;                        // the path, for messages
   virtual std::string describe_case(int64_t index) const = 0;  // "case 17 of x.npy", or an image's path
   virtual std::vector<std::string> class_names() const { return {}; }
+  // The classes of a folder's images, even where no input asks for them.
+  virtual std::shared_ptr<Source> labels() const { return nullptr; }
   // Changes when the content does, so that a resumed run can tell. Called after load().
   virtual uint64_t fingerprint() const = 0;
 };
+
+// How a file's values are to be read. An option that does not suit the file is an Error.
+struct SourceOptions {
+  std::string input;                   // the input that it feeds, which picks the key if none is given
+  std::optional<std::string> key;      // the part of a folder: "image" or "label"
+  std::optional<double> scale;         // multiplies the stored values, in place of the scaling of pixels to [0, 1]
+  std::optional<int64_t> labels_from;  // the first label, which is subtracted
+  bool transpose = false;              // swaps each case's last two axes; a flat case is taken as a square
+  bool colour = false;                 // gives images three maps
+};
+
+inline bool names_labels(const std::string& input) { return input == "label" || input == "labels"; }
+
+// A folder of images, or a file in any known format, which is told by its content.
+std::shared_ptr<Source> open_source(const std::filesystem::path& path, const SourceOptions& options = {});
 
 // A tensor in memory as a source, without a copy. One without axes counts as a single case.
 std::shared_ptr<Source> make_source(Tensor tensor, std::string name);

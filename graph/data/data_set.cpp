@@ -1,0 +1,161 @@
+#include "gibbsflow/graph/data/data_set.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gibbsflow/graph/data/split.h"
+
+namespace gibbsflow {
+namespace {
+
+// Gives a file's Errors the place in the graph that named it.
+template <class Action>
+auto located_at(const Json& place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.located()) throw;
+    throw Error(place.location, error.what());
+  }
+}
+
+SourceOptions parse_options(const std::string& input, const Json& spec) {
+  SourceOptions options{input};
+  if (const Json& key = spec["key"]; !key.is_null()) options.key = key.string("\"key\"");
+  if (const Json& scale = spec["scale"]; !scale.is_null()) options.scale = scale.number("\"scale\"");
+  if (const Json& first = spec["labels_from"]; !first.is_null()) options.labels_from = first.integer("\"labels_from\"");
+  if (const Json& flag = spec["transpose"]; !flag.is_null()) options.transpose = flag.boolean("\"transpose\"");
+  if (const Json& flag = spec["colour"]; !flag.is_null()) options.colour = flag.boolean("\"colour\"");
+  if (options.scale && options.labels_from) {
+    throw Error(spec["scale"].location, R"("scale" is for measurements and "labels_from" for labels; remove one)");
+  }
+  return options;
+}
+
+std::shared_ptr<Source> open_input(const std::string& input, const Json& spec) {
+  const std::string what = fmt::format("the data for \"{}\"", input);
+  if (spec.is_object()) {
+    spec.allow_keys({"file", "key", "skip", "take", "per_class", "skip_per_class", "split_seed", "scale", "transpose",
+                     "labels_from", "colour"},
+                    what);
+    if (spec["file"].is_null()) throw Error(spec.location, what + " needs a \"file\": the path of a file or folder");
+  } else if (!spec.is_string()) {
+    throw Error(spec.location, fmt::format(R"({} must be a path or {{"file": ...}}, not {})", what, spec.dump()));
+  }
+  const Json& path = spec.is_object() ? spec["file"] : spec;
+  std::shared_ptr<Source> source =
+      located_at(path, [&] { return open_source(path.string("\"file\""), parse_options(input, spec)); });
+  if (const Shape shape = source->shape(); std::ranges::count(shape, 0) > 0) {
+    throw Error(path.location, fmt::format("{} holds no values: its shape is {}", source->name(), to_string(shape)));
+  }
+  return source;
+}
+
+// A split option, on whichever inputs give it; nullptr if none does.
+const Json* find_split_option(const Json& set, const char* key) {
+  const Json* found = nullptr;
+  const std::string what = fmt::format("\"{}\"", key);
+  for (const auto& [input, spec] : set.object()) {
+    const Json& value = spec[key];
+    if (value.is_null()) continue;
+    if (value.integer(what) < 0)
+      throw Error(value.location, fmt::format("{} must be 0 or more, not {}", what, value.dump()));
+    if (found && found->integer() != value.integer()) {
+      throw Error(
+          value.location,
+          fmt::format("{} is {} for \"{}\" but {} for an earlier input; a set's inputs stay aligned, so give it once",
+                      what, value.integer(), input, found->integer()));
+    }
+    found = &value;
+  }
+  return found;
+}
+
+// A folder's own labels; else the input that is named as labels; else the only one with an integer a case.
+std::shared_ptr<Source> find_labels(const DataSet& set) {
+  std::vector<std::string> candidates;
+  for (const auto& [input, source] : set.inputs) {
+    if (std::shared_ptr<Source> labels = source->labels()) return labels;
+  }
+  for (const auto& [input, source] : set.inputs) {
+    const Shape shape = source->shape();
+    const bool one_a_case = std::all_of(shape.begin() + 1, shape.end(), [](int64_t length) { return length == 1; });
+    if (names_labels(input)) {
+      if (one_a_case) return source;
+      throw Error(fmt::format(
+          "a split by class needs one label a case, but {} has the shape {}; if it is one-hot, save its argmax",
+          source->name(), to_string(shape)));
+    }
+    if (one_a_case && source->dtype() == DType::int64) candidates.push_back(input);
+  }
+  if (candidates.size() == 1) return set.inputs.at(candidates[0]);
+  if (candidates.empty()) {
+    throw Error(
+        "a split by class needs labels: a folder with a sub-folder for each class, or an input with one integer a "
+        "case (not one-hot)");
+  }
+  throw Error(
+      fmt::format("a split by class could use any of the inputs {}; name the one that holds the classes \"label\"",
+                  fmt::join(candidates, ", ")));
+}
+
+std::vector<int64_t> read_labels(Source& source, int64_t count) {
+  std::vector<int64_t> labels(count);
+  source.load();
+  source.read(Split().select(count, {}), 1, DType::int64, labels.data());
+  return labels;
+}
+
+std::vector<int64_t> select_cases(const Json& spec, const DataSet& set, int64_t count) {
+  constexpr std::pair<const char*, std::optional<int64_t> Split::*> options[] = {
+      {"split_seed", &Split::seed},
+      {"skip_per_class", &Split::skip_per_class},
+      {"per_class", &Split::per_class},
+      {"skip", &Split::skip},
+      {"take", &Split::take}};
+  Split split;
+  std::vector<int64_t> labels;
+  std::vector<std::string> given;
+  const Json* last = &spec;
+  for (const auto& [key, member] : options) {
+    const Json* value = find_split_option(spec, key);
+    if (!value) continue;
+    last = value;
+    split.*member = value->integer();
+    given.push_back(fmt::format("\"{}\": {}", key, value->integer()));
+    if (split.needs_labels() && labels.empty()) {
+      labels = located_at(*value, [&] { return read_labels(*find_labels(set), count); });
+    }
+  }
+  std::vector<int64_t> cases = split.select(count, labels);
+  if (cases.empty()) {
+    throw Error(last->location, fmt::format("{{{}}} leaves none of the {} cases; skip fewer or take more",
+                                            fmt::join(given, ", "), count));
+  }
+  return cases;
+}
+
+}  // namespace
+
+DataSet open_data_set(const Json& spec) {
+  if (spec.object("a data set").empty()) {
+    throw Error(spec.location, R"(the data set is empty; map an input to a file, as in {"x": "train.npy"})");
+  }
+  DataSet set;
+  const Source* first = nullptr;
+  for (const auto& [input, input_spec] : spec.object()) {
+    const Source* source = (set.inputs[input] = open_input(input, input_spec)).get();
+    if (!first) first = source;
+    if (source->shape()[0] != first->shape()[0]) {
+      throw Error(
+          input_spec.location,
+          fmt::format("{} has {} cases but {} has {}; a set's inputs pair up case by case, so name files of one length",
+                      source->name(), source->shape()[0], first->name(), first->shape()[0]));
+    }
+  }
+  set.cases = select_cases(spec, set, set.inputs.begin()->second->shape()[0]);
+  return set;
+}
+
+}  // namespace gibbsflow
