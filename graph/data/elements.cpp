@@ -13,12 +13,21 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "files are written in the machine's byte order");
 
-struct Float16 {
-  uint16_t bits;
-};
+// A float narrower than float32. One without infinities keeps only its highest pattern for NaN.
+template <class Bits, int exponent_bits, bool has_infinity = true>
+struct SmallFloat {
+  Bits bits;
 
-struct BFloat16 {
-  uint16_t bits;
+  float value() const {
+    constexpr int width = 8 * sizeof bits, fraction_bits = width - 1 - exponent_bits;
+    constexpr uint32_t magnitude_mask = (1 << (width - 1)) - 1;
+    constexpr uint32_t first_special = has_infinity ? magnitude_mask >> fraction_bits << fraction_bits : magnitude_mask;
+    // Put in float32's fields, a number is short by the difference of the exponents' biases, subnormal or not.
+    constexpr auto rebias = std::bit_cast<float>((255 - (1 << (exponent_bits - 1))) << 23);
+    const uint32_t magnitude = bits & magnitude_mask, sign = (bits & ~magnitude_mask) << (32 - width);
+    const uint32_t special = magnitude >= first_special ? 0x7F800000 : 0;
+    return std::bit_cast<float>(sign | special | magnitude << (23 - fraction_bits)) * rebias;
+  }
 };
 
 template <class Function>
@@ -33,8 +42,10 @@ auto dispatch_element(Element element, const Function& function) {
     case Element::int16: return function(int16_t{});
     case Element::int32: return function(int32_t{});
     case Element::int64: return function(int64_t{});
-    case Element::float16: return function(Float16{});
-    case Element::bfloat16: return function(BFloat16{});
+    case Element::float8_e4m3: return function(SmallFloat<uint8_t, 4, false>{});
+    case Element::float8_e5m2: return function(SmallFloat<uint8_t, 5>{});
+    case Element::float16: return function(SmallFloat<uint16_t, 5>{});
+    case Element::bfloat16: return function(SmallFloat<uint16_t, 8>{});
     case Element::float32: return function(float{});
     case Element::float64: break;
   }
@@ -47,13 +58,8 @@ template <class Stored>
 auto load(const char* from, int64_t index) {
   Stored stored;
   std::memcpy(&stored, from + index * sizeof stored, sizeof stored);
-  if constexpr (std::is_same_v<Stored, Float16>) {
-    // Put in float32's fields, a number is short by the difference of the exponents' biases, subnormal or not.
-    const uint32_t bits = stored.bits, fields = (bits & 0x8000) << 16 | (bits & 0x7FFF) << 13;
-    const uint32_t infinite = (bits & 0x7C00) == 0x7C00 ? 0x7F800000 : 0;
-    return std::bit_cast<float>(fields | infinite) * 0x1p112F;
-  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
-    return std::bit_cast<float>(uint32_t{stored.bits} << 16);
+  if constexpr (std::is_class_v<Stored>) {
+    return stored.value();
   } else {
     return stored;
   }

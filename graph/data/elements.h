@@ -9,7 +9,23 @@
 
 namespace gibbsflow {
 
-enum class Element { uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, bfloat16, float32, float64 };
+// The integers come first.
+enum class Element {
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  int8,
+  int16,
+  int32,
+  int64,
+  float8_e4m3,
+  float8_e5m2,
+  float16,
+  bfloat16,
+  float32,
+  float64
+};
 
 size_t size_of(Element element);
 Element element_of(DType dtype);

@@ -57,7 +57,7 @@ Range range_of(const Tensor& tiles, int64_t begin, int64_t end) {
 }
 
 uint8_t shade(double value, const Range& range, Contrast contrast) {
-  if (contrast != Contrast::unit) value = value == 0 ? 0.5 : 0.5 + 0.5 * value / std::max(-range.low, range.high);
+  if (contrast != Contrast::unit) value = value == 0 ? 0.5 : 0.5 + 0.5 * value / std::max(range.high, -range.low);
   return value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 1.0) * 255)) : 0;  // a NaN is black
 }
 

@@ -17,10 +17,14 @@ constexpr uint64_t max_header_bytes = 100'000'000;  // the format's own limit
 constexpr const char* metadata_key = "__metadata__";
 
 constexpr std::pair<const char*, Element> type_names[] = {
-    {"BOOL", Element::uint8}, {"U8", Element::uint8},    {"U16", Element::uint16},    {"U32", Element::uint32},
-    {"U64", Element::uint64}, {"I8", Element::int8},     {"I16", Element::int16},     {"I32", Element::int32},
-    {"I64", Element::int64},  {"F16", Element::float16}, {"BF16", Element::bfloat16}, {"F32", Element::float32},
-    {"F64", Element::float64}};
+    {"BOOL", Element::uint8},         {"U8", Element::uint8},
+    {"U16", Element::uint16},         {"U32", Element::uint32},
+    {"U64", Element::uint64},         {"I8", Element::int8},
+    {"I16", Element::int16},          {"I32", Element::int32},
+    {"I64", Element::int64},          {"F16", Element::float16},
+    {"BF16", Element::bfloat16},      {"F32", Element::float32},
+    {"F64", Element::float64},        {"F8_E4M3", Element::float8_e4m3},
+    {"F8_E5M2", Element::float8_e5m2}};
 
 struct Entry {
   std::string key;

@@ -16,7 +16,7 @@ struct TensorFile {
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file);
 
-// Integers and booleans arrive as int64, float16 and bfloat16 as float32.
+// Integers and booleans arrive as int64, floats of 8 and 16 bits as float32.
 TensorFile read_safetensors(const std::filesystem::path& path);
 
 }  // namespace gibbsflow
