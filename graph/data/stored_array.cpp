@@ -224,7 +224,8 @@ std::string_view bytes_of(const Tensor& tensor) {
 StoredArray as_stored(Tensor tensor, std::string name) {
   StoredArray array{std::move(name), element_of(tensor.dtype()), tensor.shape()};
   array.load = [owner = std::make_shared<Tensor>(std::move(tensor))] {
-    return std::shared_ptr<const char>(owner, bytes_of(*owner).data());
+    const char* elements = bytes_of(*owner).data();
+    return std::shared_ptr<const char>(owner, elements);
   };
   return array;
 }
