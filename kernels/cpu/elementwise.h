@@ -21,6 +21,7 @@ struct BadProbability {
 template <class T>
 class Interpreter {
  public:
+  // Throws std::invalid_argument if a function does not apply to T. Draws apply to float and double.
   explicit Interpreter(const FusedProgram& program);
 
   size_t scratch_bytes() const;
@@ -28,6 +29,7 @@ class Interpreter {
   // Computes `rows` slices along axis 0 (a shape without axes has one). The outputs, and the inputs that have the
   // shape's rank and its length along axis 0, point at `first_row`; other inputs point at their start. Only `scratch`
   // need be aligned (to 64 bytes), nothing is padded, and no output overlaps an input. Threads may call this at once.
+  // After a bad probability, of which the lowest index is reported, the outputs are incomplete.
   std::optional<BadProbability> run(const void* const* inputs, void* const* outputs, int64_t first_row, int64_t rows,
                                     std::byte* scratch) const;
 

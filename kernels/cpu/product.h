@@ -16,6 +16,7 @@ struct Packing {
   int64_t columns;
   int64_t panels;
   int64_t panel_size;  // in elements; a multiple of 64 bytes
+  int64_t width;       // panel p holds the columns from p * width on
 };
 
 template <class T>

@@ -1,0 +1,241 @@
+// `a` is taken a tile at a time. The tile's non-zeros are counted, and listed if they are few; then all its rows pass
+// over one L1-sized block of a panel before the next.
+#include "gibbsflow/kernels/cpu/product.h"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "gibbsflow/kernels/cpu/panel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gibbsflow/kernels/cpu/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "gibbsflow/kernels/cpu/product_block-inl.h"
+#include "gibbsflow/kernels/cpu/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gibbsflow::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t tile_rows = 128;
+constexpr int64_t tile_depth = 1024;
+constexpr int64_t block_depth = 128;
+
+// With fewer rows a block's weights are hardly reused, and the sums stay in registers for the tile's whole depth.
+constexpr int64_t rows_worth_blocking = 4;
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The size of the fewest equal parts that are no larger than `limit`, itself a multiple of `grain`.
+constexpr int64_t even_part(int64_t total, int64_t limit, int64_t grain) {
+  return total <= limit ? total : divide_up(divide_up(total, divide_up(total, limit)), grain) * grain;
+}
+
+// Where each part of scratch begins, in bytes.
+template <class T>
+struct ScratchLayout {
+  ScratchLayout(const Packing& packing, int64_t all_rows) {
+    const int64_t rows = std::min(all_rows, tile_rows);
+    const int64_t depth = std::min(packing.depth, tile_depth);
+    sums = reserve(rows * packing.width * sizeof(T));
+    starts = reserve((rows * divide_up(depth, block_depth) + 1) * sizeof(uint32_t));
+    offsets = reserve(rows * depth * sizeof(uint32_t));
+    values = reserve(rows * depth * sizeof(T));
+    transposed = reserve(rows * depth * sizeof(T));
+  }
+
+  // Adds a cache line, since lists are written in whole vectors.
+  int64_t reserve(int64_t bytes) {
+    const int64_t offset = size;
+    size += (divide_up(bytes, 64) + 1) * 64;
+    return offset;
+  }
+
+  int64_t size = 0;
+  int64_t sums, starts, offsets, values, transposed;
+};
+
+template <class T>
+struct Tile {
+  Strided<const T> a;
+  int64_t rows;
+  int64_t first_depth;
+  int64_t depth;
+};
+
+enum class Way { dense, sparse, binary };
+
+// A listed term costs more than one in a dense tile, whose rows share each load of weights.
+template <class T>
+Way choose_way(const Tile<T>& tile, int64_t columns) {
+  const hn::ScalableTag<T> d;
+  int64_t nonzeros = 0;
+  int64_t ones = 0;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const T* a = tile.a.row(row);
+    for (int64_t k = 0; k < tile.depth; k += lanes_of<T>) {
+      const auto value = k + lanes_of<T> <= tile.depth ? hn::LoadU(d, a + k) : load_first(d, a + k, tile.depth - k);
+      nonzeros += lanes_of<T> - hn::CountTrue(d, hn::Eq(value, hn::Zero(d)));
+      ones += hn::CountTrue(d, hn::Eq(value, hn::Set(d, 1)));
+    }
+  }
+  const bool binary = ones == nonzeros;
+  const double density_limit = tile.rows == 1 ? 0.8 : (binary ? 0.65 : 0.4) * (columns <= 2 * lanes_of<T> ? 0.5 : 1);
+  if (double(nonzeros) > density_limit * double(tile.rows * tile.depth)) return Way::dense;
+  return binary ? Way::binary : Way::sparse;
+}
+
+// Lists the non-zeros block by block, and within a block row by row: the order in which they are read.
+template <class T>
+void list_nonzeros(const Tile<T>& tile, int64_t step, int64_t width, uint32_t* starts, uint32_t* offsets, T* values) {
+  const hn::ScalableTag<T> d;
+  const auto row_bytes = uint32_t(width * sizeof(T));
+  uint32_t count = 0;
+  for (int64_t first = 0; first < tile.depth; first += step) {
+    const int64_t depth = std::min(step, tile.depth - first);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      *starts++ = count;
+      const T* a = tile.a.row(row) + first;
+      int64_t k = 0;
+      if constexpr (std::is_same_v<T, float> && HWY_MAX_BYTES >= 32) {
+        const hn::RebindToUnsigned<decltype(d)> du;
+        auto lane_offsets = hn::Mul(hn::Iota(du, 0), hn::Set(du, row_bytes));
+        for (; k < depth; k += lanes_of<T>) {
+          const auto value = k + lanes_of<T> <= depth ? hn::LoadU(d, a + k) : load_first(d, a + k, depth - k);
+          const auto active = hn::Not(hn::Eq(value, hn::Zero(d)));
+          hn::StoreU(hn::Compress(lane_offsets, hn::RebindMask(du, active)), du, offsets + count);
+          if (values) hn::StoreU(hn::Compress(value, active), d, values + count);
+          count += hn::CountTrue(d, active);
+          lane_offsets = hn::Add(lane_offsets, hn::Set(du, row_bytes * lanes_of<T>));
+        }
+      }
+      for (; k < depth; ++k) {
+        offsets[count] = k * row_bytes;
+        if (values) values[count] = a[k];
+        count += a[k] != 0;
+      }
+    }
+  }
+  *starts = count;
+}
+
+template <class T>
+void copy_rows(Strided<T> from, int64_t rows, int64_t columns, Strided<T> to) {
+  for (int64_t row = 0; row < rows; ++row) copy_run(from.row(row), columns, to.row(row));
+}
+
+// Adds one tile's terms to `out`, or sets `out` if they are the first.
+template <class T>
+void tile_product(const Tile<T>& tile, const Packing& packing, const T* packed, PanelRange panels, T* out,
+                  const ScratchLayout<T>& layout, std::byte* scratch) {
+  const Way way = choose_way(tile, packing.columns);
+  const bool blocked = tile.rows >= rows_worth_blocking;
+  const int64_t step = blocked ? even_part(tile.depth, block_depth, 16) : tile.depth;
+  auto* starts = reinterpret_cast<uint32_t*>(scratch + layout.starts);
+  auto* offsets = reinterpret_cast<uint32_t*>(scratch + layout.offsets);
+  T* values = way == Way::sparse ? reinterpret_cast<T*>(scratch + layout.values) : nullptr;
+  if (way != Way::dense) list_nonzeros(tile, step, packing.width, starts, offsets, values);
+
+  const int64_t width = packing.width;
+  const Strided<T> sums = {reinterpret_cast<T*>(scratch + layout.sums), width};
+  for (int64_t panel = panels.first; panel < panels.first + panels.count; ++panel) {
+    const T* weights = packed + panel * packing.panel_size + tile.first_depth * width;
+    const bool finite = packed[panel * packing.panel_size + finite_flag_offset(packing)] != 0;
+    const int64_t columns = columns_in(packing, panel);
+    const Strided<T> result = {out + panel * width, packing.columns};
+    if (tile.first_depth > 0) {
+      std::fill_n(sums.data, tile.rows * width, T(0));
+      copy_rows(result, tile.rows, columns, sums);
+    }
+
+    for (int64_t k = 0; k < tile.depth; k += step) {
+      const bool last = k + step >= tile.depth;
+      BlockProduct<T> block = {.weights = {weights + k * width, width},
+                               .rows = tile.rows,
+                               .depth = std::min(step, tile.depth - k),
+                               .columns = columns,
+                               .from = {tile.first_depth + k > 0 ? sums.data : nullptr, width},
+                               .to = last && columns == width ? result : sums};
+      if (blocked && (!last || panel + 1 < panels.first + panels.count)) {
+        block.upcoming = last ? weights + packing.panel_size : weights + (k + step) * width;
+        block.upcoming_lines = (last ? step : std::min(step, tile.depth - k - step)) * width / line_elements<T>;
+      }
+      const Nonzeros<T> nonzeros = {starts + k / step * tile.rows, offsets, values};
+      if (way == Way::dense || !finite) {  // 0 times infinity is NaN, so then no term may be skipped
+        dense_block(block, {tile.a.data + k, tile.a.stride});
+      } else if (way == Way::binary) {
+        sparse_block<T, true>(block, nonzeros);
+      } else {
+        sparse_block<T, false>(block, nonzeros);
+      }
+    }
+    if (columns < width) copy_rows(sums, tile.rows, columns, result);
+  }
+}
+
+template <class T>
+void whole_product(const LeftMatrix<T>& a, const Packing& packing, const T* packed, PanelRange panels, T* out,
+                   std::byte* scratch) {
+  if (panels.count == 0) return;
+  if (packing.depth == 0) {
+    const int64_t first = panels.first * packing.width;
+    const int64_t columns = std::min(panels.count * packing.width, packing.columns - first);
+    for (int64_t row = 0; row < a.rows; ++row) std::fill_n(out + row * packing.columns + first, columns, T(0));
+    return;
+  }
+  const ScratchLayout<T> layout(packing, a.rows);
+  const int64_t row_step = even_part(a.rows, tile_rows, 16);
+  const int64_t depth_step = even_part(packing.depth, tile_depth, 16);
+  for (int64_t row = 0; row < a.rows; row += row_step) {
+    for (int64_t k = 0; k < packing.depth; k += depth_step) {
+      Tile<T> tile = {.a = {a.data + row * a.row_stride + k * a.depth_stride, a.row_stride},
+                      .rows = std::min(row_step, a.rows - row),
+                      .first_depth = k,
+                      .depth = std::min(depth_step, packing.depth - k)};
+      if (a.depth_stride != 1) {
+        T* transposed = reinterpret_cast<T*>(scratch + layout.transposed);
+        transpose_matrix(tile.a.data, a.depth_stride, tile.depth, tile.rows, transposed, tile.depth);
+        tile.a = {transposed, tile.depth};
+      }
+      tile_product(tile, packing, packed, panels, out + row * packing.columns, layout, scratch);
+    }
+  }
+}
+
+constexpr auto& product_float = whole_product<float>;
+constexpr auto& product_double = whole_product<double>;
+
+}  // namespace
+}  // namespace gibbsflow::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gibbsflow::kernels::cpu {
+
+HWY_EXPORT(product_float);
+HWY_EXPORT(product_double);
+
+// The layout is the same on every instruction set.
+template <class T>
+size_t product_scratch_bytes(const Packing& packing, int64_t rows) {
+  return HWY_STATIC_DISPATCH(ScratchLayout)<T>(packing, rows).size;
+}
+
+template <class T>
+void product(const LeftMatrix<T>& a, const Packing& packing, const T* packed, PanelRange panels, T* out,
+             std::byte* scratch) {
+  if constexpr (std::is_same_v<T, float>) {
+    HWY_DYNAMIC_DISPATCH(product_float)(a, packing, packed, panels, out, scratch);
+  } else {
+    HWY_DYNAMIC_DISPATCH(product_double)(a, packing, packed, panels, out, scratch);
+  }
+}
+
+template size_t product_scratch_bytes<float>(const Packing&, int64_t);
+template size_t product_scratch_bytes<double>(const Packing&, int64_t);
+template void product(const LeftMatrix<float>&, const Packing&, const float*, PanelRange, float*, std::byte*);
+template void product(const LeftMatrix<double>&, const Packing&, const double*, PanelRange, double*, std::byte*);
+
+}  // namespace gibbsflow::kernels::cpu
+#endif

@@ -1,0 +1,169 @@
+// The product's innermost loops: some rows of `a` times one block of a panel, summed in registers, the dense way or the
+// sparse way. Include this after hwy/foreach_target.h.
+#if defined(GIBBSFLOW_KERNELS_CPU_PRODUCT_BLOCK_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GIBBSFLOW_KERNELS_CPU_PRODUCT_BLOCK_INL_H
+#undef GIBBSFLOW_KERNELS_CPU_PRODUCT_BLOCK_INL_H
+#else
+#define GIBBSFLOW_KERNELS_CPU_PRODUCT_BLOCK_INL_H
+#endif
+
+#include <hwy/cache_control.h>
+
+#include "gibbsflow/kernels/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gibbsflow::kernels::cpu::HWY_NAMESPACE {
+
+// How many vectors wide a strip of sums may be. A dense tile is six rows of them.
+constexpr int dense_vectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int sparse_vectors = HWY_MAX_BYTES == 64 ? 4 : 8;
+
+template <class T>
+struct Strided {
+  T* data;
+  int64_t stride;
+
+  T* row(int64_t i) const { return data + i * stride; }
+};
+
+// to[rows, columns] = from + a weights. Rows of `from`, `to` and `weights` may be touched up to the panel's width.
+template <class T>
+struct BlockProduct {
+  Strided<const T> weights;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  Strided<T> from;  // null for zeros
+  Strided<T> to;
+  const T* upcoming;  // the weights to fetch meanwhile
+  int64_t upcoming_lines;
+};
+
+// The non-zeros of row i are entries starts[i] to starts[i + 1].
+template <class T>
+struct Nonzeros {
+  const uint32_t* starts;
+  const uint32_t* offsets;  // of the weights' row in the block, in bytes
+  const T* values;          // null if all are 1
+};
+
+// A strip of one row's running sums.
+template <class T, int Vectors>
+struct Sums {
+  using D = hn::ScalableTag<T>;
+  hn::Vec<D> parts[Vectors];
+
+  HWY_INLINE void load(const BlockProduct<T>& block, int64_t row, int64_t column) {
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v) {
+      parts[v] = block.from.data ? hn::LoadU(D(), block.from.row(row) + column + v * lanes_of<T>) : hn::Zero(D());
+    }
+  }
+
+  HWY_INLINE void add(const T* weights) {
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v) parts[v] = hn::Add(parts[v], hn::Load(D(), weights + v * lanes_of<T>));
+  }
+
+  HWY_INLINE void add(const T* weights, T factor) {
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v) {
+      parts[v] = hn::MulAdd(hn::Set(D(), factor), hn::Load(D(), weights + v * lanes_of<T>), parts[v]);
+    }
+  }
+
+  // A sum that underflows to -0 would become +0 only on the way that adds the zero terms; adding 0 settles it.
+  HWY_INLINE void store(const BlockProduct<T>& block, int64_t row, int64_t column) const {
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v) {
+      hn::StoreU(hn::Add(parts[v], hn::Zero(D())), D(), block.to.row(row) + column + v * lanes_of<T>);
+    }
+  }
+};
+
+// Asks for the upcoming weights a few lines at a time, so that they come from L3 while the sums are busy in L1.
+class Prefetcher {
+ public:
+  template <class T>
+  Prefetcher(const BlockProduct<T>& block, int64_t turns)
+      : next_(reinterpret_cast<const char*>(block.upcoming)),
+        lines_(block.upcoming_lines),
+        share_(lines_ > 0 ? (lines_ + turns - 1) / turns : 0) {}
+
+  HWY_INLINE void take_turn() {
+    for (int64_t i = std::min(share_, lines_); i > 0; --i, --lines_, next_ += 64) __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  const char* next_;
+  int64_t lines_;
+  int64_t share_;
+};
+
+template <int Rows, int Vectors, class T>
+HWY_NOINLINE void dense_tile(const BlockProduct<T>& block, Strided<const T> a, int64_t row, int64_t column,
+                             const T* upcoming) {
+  Sums<T, Vectors> sums[Rows];
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) sums[i].load(block, row + i, column);
+  const T* weights = block.weights.data + column;
+  for (int64_t k = 0; k < block.depth; ++k, weights += block.weights.stride) {
+    __builtin_prefetch(upcoming + k * (64 / sizeof(T)), 0, 2);
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) sums[i].add(weights, a.row(row + i)[k]);
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) sums[i].store(block, row + i, column);
+}
+
+template <class T, int Vectors = dense_vectors>
+void dense_block(const BlockProduct<T>& block, Strided<const T> a) {
+  if constexpr (Vectors > 1) {
+    if (block.columns <= Vectors / 2 * lanes_of<T>) return dense_block<T, Vectors / 2>(block, a);
+  }
+  constexpr int tall = Vectors == 1 ? 8 : 6;
+  int64_t fetched = 0;
+  for (int64_t row = 0; row < block.rows;) {
+    const int64_t left = block.rows - row;
+    const int rows = left >= tall ? tall : left >= 4 ? 4 : left >= 2 ? 2 : 1;
+    const auto tile = rows == tall ? dense_tile<tall, Vectors, T>
+                      : rows == 4  ? dense_tile<4, Vectors, T>
+                      : rows == 2  ? dense_tile<2, Vectors, T>
+                                   : dense_tile<1, Vectors, T>;
+    for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>, fetched += block.depth) {
+      tile(block, a, row, column,
+           fetched < block.upcoming_lines ? block.upcoming + fetched * (64 / sizeof(T)) : block.weights.data);
+    }
+    row += rows;
+  }
+}
+
+template <class T, bool Binary, int Vectors = sparse_vectors>
+void sparse_block(const BlockProduct<T> block, const Nonzeros<T> a) {
+  if constexpr (Vectors > 1) {
+    if (block.columns <= Vectors / 2 * lanes_of<T>) return sparse_block<T, Binary, Vectors / 2>(block, a);
+  }
+  Prefetcher prefetcher(block, block.rows);
+  for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>) {
+    const char* strip = reinterpret_cast<const char*>(block.weights.data + column);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      prefetcher.take_turn();
+      Sums<T, Vectors> sums;
+      sums.load(block, row, column);
+      for (size_t entry = a.starts[row], end = a.starts[row + 1]; entry < end; ++entry) {
+        const T* weights = reinterpret_cast<const T*>(strip + a.offsets[entry]);
+        if constexpr (Binary) {
+          sums.add(weights);
+        } else {
+          sums.add(weights, a.values[entry]);
+        }
+      }
+      sums.store(block, row, column);
+    }
+  }
+}
+
+}  // namespace gibbsflow::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
