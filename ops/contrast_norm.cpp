@@ -71,7 +71,7 @@ void add_contrast_norm(Registry& registry) {
             return Values{call("contrast_norm_gradient", {backward.input(0), backward.gradient()},
                                backward.node.attributes.object())};
           },
-      .rows = image_by_image,
+      .rows = all_by_rows,
       .cpu = [](const Node& node,
                 int64_t) { return dispatch_real(node.outputs[0].dtype, [&]<class T>(T) { return prepare<T>(node); }); },
       .cost =

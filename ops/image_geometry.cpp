@@ -63,7 +63,7 @@ void add_linear(Registry& registry, Op op, const std::string& transpose, MakeAxi
   op.gradient = [transpose](const Backward& backward) {
     return Values{call(transpose, {backward.gradient()}, {{"size", to_json(extent_of(backward.input(0).shape()))}})};
   };
-  op.rows = image_by_image;
+  op.rows = all_by_rows;
   op.cpu = [=](const Node& node, int64_t) { return prepare(node, make, transposed); };
   op.cost = [](const Node& node) { return 0.5 * node.inputs[0].type().size() + 2.0 * node.outputs[0].size(); };
   registry.add(std::move(op));

@@ -50,7 +50,4 @@ inline void require_window_fits(std::string_view what, Extent window, const Shap
   }
 }
 
-// For an op whose inputs and output are all batches of the same images.
-inline RowRule image_by_image(const Node& node) { return {RowRule::map, std::vector<bool>(node.inputs.size(), true)}; }
-
 }  // namespace gibbsflow::ops

@@ -94,7 +94,7 @@ void add_pool(Registry& registry) {
                      stride},
       .shape = pooled_shape,
       .gradient = pool_gradient,
-      .rows = image_by_image,
+      .rows = all_by_rows,
       .cpu = prepare_pool,
   });
   registry.add({
@@ -109,7 +109,7 @@ void add_pool(Registry& registry) {
           [](const Backward& backward) {
             return Values{call("pool", {backward.gradient()}, window_of(backward.node))};
           },
-      .rows = image_by_image,
+      .rows = all_by_rows,
       .cpu = prepare_average_gradient,
   });
   registry.add({
@@ -117,7 +117,7 @@ void add_pool(Registry& registry) {
       .inputs = {{"x"}, {"y_gradient"}},
       .attributes = {size, stride},
       .shape = [](const Node& node) { return std::vector{node.inputs[0].type()}; },
-      .rows = image_by_image,
+      .rows = all_by_rows,
       .cpu = prepare_max_gradient,
       .cost =
           [](const Node& node) { return 1.0 * node.inputs[1].type().size() * extent_attribute(node, "size").area(); },

@@ -69,6 +69,8 @@ struct IndirectProduct {
   HWY_NOINLINE void tile(const Offsets* tile_rows, int64_t column) const {
     constexpr int64_t lanes = lanes_of<T>;
     const AllLanes<T> all;
+    const T* const strip_of_b = b + column;
+    T* const strip_of_c = c + column;
     const T* scalars[Rows];
     VectorOf<T> sums[Rows][Vectors];
 #pragma GCC unroll 6
@@ -77,14 +79,14 @@ struct IndirectProduct {
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j) {
         sums[i][j] = splat(T(0));
-        hwy::Prefetch(c + tile_rows[i].vectors + column + j * lanes);
+        hwy::Prefetch(strip_of_c + tile_rows[i].vectors + j * lanes);
       }
     }
-    const T* const strip_of_b = b + column;
     for (const Offsets& step : steps) {
+      const T* const from = strip_of_b + step.vectors;
       VectorOf<T> vectors[Vectors];
 #pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) vectors[j] = all.load(strip_of_b + step.vectors + j * lanes);
+      for (int j = 0; j < Vectors; ++j) vectors[j] = all.load(from + j * lanes);
 #pragma GCC unroll 6
       for (int i = 0; i < Rows; ++i) {
         const auto scalar = splat(scalars[i][step.scalars]);
@@ -94,7 +96,6 @@ struct IndirectProduct {
     }
     const FirstLanes<T> last{std::min(lanes, width - column - (Vectors - 1) * lanes)};
     const bool add = !overwrite;
-    T* const strip_of_c = c + column;
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) {
       T* const out = strip_of_c + tile_rows[i].vectors;
