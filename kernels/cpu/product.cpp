@@ -1,4 +1,4 @@
-// `a` is taken a tile at a time. The tile's non-zeros are counted, and listed if they are few; then all its rows pass
+// `a` is taken a tile at a time. The tile's non-zeros are marked in bit masks; then all its rows pass
 // over one L1-sized block of a panel before the next.
 #include "gibbsflow/kernels/cpu/product.h"
 
@@ -20,7 +20,7 @@ namespace {
 
 constexpr int64_t tile_rows = 128;
 constexpr int64_t tile_depth = 1024;
-constexpr int64_t block_depth = 128;
+constexpr int64_t block_depth = 2 * mask_bits;  // 32 KiB of the widest panel
 
 // With fewer rows a block's weights are hardly reused, and the sums stay in registers for the tile's whole depth.
 constexpr int64_t rows_worth_blocking = 4;
@@ -39,21 +39,18 @@ struct ScratchLayout {
     const int64_t rows = std::min(all_rows, tile_rows);
     const int64_t depth = std::min(packing.depth, tile_depth);
     sums = reserve(rows * packing.width * sizeof(T));
-    starts = reserve((rows * divide_up(depth, block_depth) + 1) * sizeof(uint32_t));
-    offsets = reserve(rows * depth * sizeof(uint32_t));
-    values = reserve(rows * depth * sizeof(T));
+    masks = reserve(rows * divide_up(depth, mask_bits) * sizeof(uint64_t));
     transposed = reserve(rows * depth * sizeof(T));
   }
 
-  // Adds a cache line, since lists are written in whole vectors.
   int64_t reserve(int64_t bytes) {
     const int64_t offset = size;
-    size += (divide_up(bytes, 64) + 1) * 64;
+    size += divide_up(bytes, 64) * 64;
     return offset;
   }
 
   int64_t size = 0;
-  int64_t sums, starts, offsets, values, transposed;
+  int64_t sums, masks, transposed;
 };
 
 template <class T>
@@ -66,58 +63,45 @@ struct Tile {
 
 enum class Way { dense, sparse, binary };
 
-// A listed term costs more than one in a dense tile, whose rows share each load of weights.
-template <class T>
-Way choose_way(const Tile<T>& tile, int64_t columns) {
+// Marks the non-zeros, NaN among them, of up to 64 values, and notes whether any is other than 1.
+template <class T, class Flags>
+HWY_INLINE uint64_t mark_word(const T* values, int64_t count, Flags& not_binary) {
   const hn::ScalableTag<T> d;
-  int64_t nonzeros = 0;
-  int64_t ones = 0;
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    const T* a = tile.a.row(row);
-    for (int64_t k = 0; k < tile.depth; k += lanes_of<T>) {
-      const auto value = k + lanes_of<T> <= tile.depth ? hn::LoadU(d, a + k) : load_first(d, a + k, tile.depth - k);
-      nonzeros += lanes_of<T> - hn::CountTrue(d, hn::Eq(value, hn::Zero(d)));
-      ones += hn::CountTrue(d, hn::Eq(value, hn::Set(d, 1)));
-    }
+  uint64_t mask = 0;
+  for (int64_t k = 0; k < count; k += lanes_of<T>) {
+    const auto value = k + lanes_of<T> <= count ? hn::LoadU(d, values + k) : load_first(d, values + k, count - k);
+    const auto active = hn::Not(hn::Eq(value, hn::Zero(d)));
+    not_binary = hn::Or(not_binary, hn::IfThenElseZero(active, hn::Xor(value, hn::Set(d, 1))));
+    uint64_t bits = 0;
+    hn::StoreMaskBits(d, active, reinterpret_cast<uint8_t*>(&bits));
+    mask |= bits << k;
   }
-  const bool binary = ones == nonzeros;
-  const double density_limit = tile.rows == 1 ? 0.8 : (binary ? 0.65 : 0.4) * (columns <= 2 * lanes_of<T> ? 0.5 : 1);
-  if (double(nonzeros) > density_limit * double(tile.rows * tile.depth)) return Way::dense;
-  return binary ? Way::binary : Way::sparse;
+  return mask;
 }
 
-// Lists the non-zeros block by block, and within a block row by row: the order in which they are read.
+// Fills the masks, and picks the quickest way for what they show.
 template <class T>
-void list_nonzeros(const Tile<T>& tile, int64_t step, int64_t width, uint32_t* starts, uint32_t* offsets, T* values) {
+Way mark_nonzeros(const Tile<T>& tile, int64_t width, uint64_t* masks) {
   const hn::ScalableTag<T> d;
-  const auto row_bytes = uint32_t(width * sizeof(T));
-  uint32_t count = 0;
-  for (int64_t first = 0; first < tile.depth; first += step) {
-    const int64_t depth = std::min(step, tile.depth - first);
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      *starts++ = count;
-      const T* a = tile.a.row(row) + first;
-      int64_t k = 0;
-      if constexpr (std::is_same_v<T, float> && HWY_MAX_BYTES >= 32) {
-        const hn::RebindToUnsigned<decltype(d)> du;
-        auto lane_offsets = hn::Mul(hn::Iota(du, 0), hn::Set(du, row_bytes));
-        for (; k < depth; k += lanes_of<T>) {
-          const auto value = k + lanes_of<T> <= depth ? hn::LoadU(d, a + k) : load_first(d, a + k, depth - k);
-          const auto active = hn::Not(hn::Eq(value, hn::Zero(d)));
-          hn::StoreU(hn::Compress(lane_offsets, hn::RebindMask(du, active)), du, offsets + count);
-          if (values) hn::StoreU(hn::Compress(value, active), d, values + count);
-          count += hn::CountTrue(d, active);
-          lane_offsets = hn::Add(lane_offsets, hn::Set(du, row_bytes * lanes_of<T>));
-        }
-      }
-      for (; k < depth; ++k) {
-        offsets[count] = k * row_bytes;
-        if (values) values[count] = a[k];
-        count += a[k] != 0;
-      }
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  auto not_binary = hn::Zero(d);
+  int64_t nonzeros = 0;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t k = 0; k < tile.depth; k += mask_bits) {
+      const T* values = tile.a.row(row) + k;
+      const int64_t left = tile.depth - k;
+      *masks = left >= mask_bits ? mark_word(values, mask_bits, not_binary) : mark_word(values, left, not_binary);
+      nonzeros += int64_t(hwy::PopCount(*masks++));
     }
   }
-  *starts = count;
+  const bool binary = hn::AllTrue(bits, hn::Eq(hn::BitCast(bits, not_binary), hn::Zero(bits)));
+
+  // A sparse term costs more than one in a dense tile, whose rows share each load of weights and hide each other's
+  // latency; and it costs no less in a panel narrower than four vectors.
+  const double fullness = std::min(1.0, double(width) / (4 * lanes_of<T>));
+  const double density_limit = tile.rows == 1 ? 0.9 : (binary ? 0.65 : 0.4) * fullness;
+  if (double(nonzeros) > density_limit * double(tile.rows * tile.depth)) return Way::dense;
+  return binary ? Way::binary : Way::sparse;
 }
 
 template <class T>
@@ -129,13 +113,9 @@ void copy_rows(Strided<T> from, int64_t rows, int64_t columns, Strided<T> to) {
 template <class T>
 void tile_product(const Tile<T>& tile, const Packing& packing, const T* packed, PanelRange panels, T* out,
                   const ScratchLayout<T>& layout, std::byte* scratch) {
-  const Way way = choose_way(tile, packing.columns);
-  const bool blocked = tile.rows >= rows_worth_blocking;
-  const int64_t step = blocked ? even_part(tile.depth, block_depth, 16) : tile.depth;
-  auto* starts = reinterpret_cast<uint32_t*>(scratch + layout.starts);
-  auto* offsets = reinterpret_cast<uint32_t*>(scratch + layout.offsets);
-  T* values = way == Way::sparse ? reinterpret_cast<T*>(scratch + layout.values) : nullptr;
-  if (way != Way::dense) list_nonzeros(tile, step, packing.width, starts, offsets, values);
+  auto* masks = reinterpret_cast<uint64_t*>(scratch + layout.masks);
+  const Way way = mark_nonzeros(tile, packing.width, masks);
+  const int64_t step = tile.rows >= rows_worth_blocking ? block_depth : tile.depth;
 
   const int64_t width = packing.width;
   const Strided<T> sums = {reinterpret_cast<T*>(scratch + layout.sums), width};
@@ -151,23 +131,20 @@ void tile_product(const Tile<T>& tile, const Packing& packing, const T* packed, 
 
     for (int64_t k = 0; k < tile.depth; k += step) {
       const bool last = k + step >= tile.depth;
-      BlockProduct<T> block = {.weights = {weights + k * width, width},
-                               .rows = tile.rows,
-                               .depth = std::min(step, tile.depth - k),
-                               .columns = columns,
-                               .from = {tile.first_depth + k > 0 ? sums.data : nullptr, width},
-                               .to = last && columns == width ? result : sums};
-      if (blocked && (!last || panel + 1 < panels.first + panels.count)) {
-        block.upcoming = last ? weights + packing.panel_size : weights + (k + step) * width;
-        block.upcoming_lines = (last ? step : std::min(step, tile.depth - k - step)) * width / line_elements<T>;
-      }
-      const Nonzeros<T> nonzeros = {starts + k / step * tile.rows, offsets, values};
+      const BlockProduct<T> block = {.weights = {weights + k * width, width},
+                                     .rows = tile.rows,
+                                     .depth = std::min(step, tile.depth - k),
+                                     .columns = columns,
+                                     .from = {tile.first_depth + k > 0 ? sums.data : nullptr, width},
+                                     .to = last && columns == width ? result : sums};
+      const Strided<const T> a = {tile.a.data + k, tile.a.stride};
+      const Masks block_masks = {masks + k / mask_bits, divide_up(tile.depth, mask_bits)};
       if (way == Way::dense || !finite) {  // 0 times infinity is NaN, so then no term may be skipped
-        dense_block(block, {tile.a.data + k, tile.a.stride});
+        dense_block(block, a);
       } else if (way == Way::binary) {
-        sparse_block<T, true>(block, nonzeros);
+        sparse_block<T, true>(block, a, block_masks);
       } else {
-        sparse_block<T, false>(block, nonzeros);
+        sparse_block<T, false>(block, a, block_masks);
       }
     }
     if (columns < width) copy_rows(sums, tile.rows, columns, result);

@@ -7,8 +7,6 @@
 #define GIBBSFLOW_KERNELS_CPU_PRODUCT_BLOCK_INL_H
 #endif
 
-#include <hwy/cache_control.h>
-
 #include "gibbsflow/kernels/cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,17 +33,11 @@ struct BlockProduct {
   int64_t columns;
   Strided<T> from;  // null for zeros
   Strided<T> to;
-  const T* upcoming;  // the weights to fetch meanwhile
-  int64_t upcoming_lines;
 };
 
-// The non-zeros of row i are entries starts[i] to starts[i + 1].
-template <class T>
-struct Nonzeros {
-  const uint32_t* starts;
-  const uint32_t* offsets;  // of the weights' row in the block, in bytes
-  const T* values;          // null if all are 1
-};
+// Bit k % 64 of word k / 64 of a row is set where that row of `a` is not zero.
+using Masks = Strided<const uint64_t>;
+constexpr int64_t mask_bits = 64;
 
 // A strip of one row's running sums.
 template <class T, int Vectors>
@@ -81,34 +73,13 @@ struct Sums {
   }
 };
 
-// Asks for the upcoming weights a few lines at a time, so that they come from L3 while the sums are busy in L1.
-class Prefetcher {
- public:
-  template <class T>
-  Prefetcher(const BlockProduct<T>& block, int64_t turns)
-      : next_(reinterpret_cast<const char*>(block.upcoming)),
-        lines_(block.upcoming_lines),
-        share_(lines_ > 0 ? (lines_ + turns - 1) / turns : 0) {}
-
-  HWY_INLINE void take_turn() {
-    for (int64_t i = std::min(share_, lines_); i > 0; --i, --lines_, next_ += 64) __builtin_prefetch(next_, 0, 2);
-  }
-
- private:
-  const char* next_;
-  int64_t lines_;
-  int64_t share_;
-};
-
 template <int Rows, int Vectors, class T>
-HWY_NOINLINE void dense_tile(const BlockProduct<T>& block, Strided<const T> a, int64_t row, int64_t column,
-                             const T* upcoming) {
+HWY_NOINLINE void dense_tile(const BlockProduct<T>& block, Strided<const T> a, int64_t row, int64_t column) {
   Sums<T, Vectors> sums[Rows];
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) sums[i].load(block, row + i, column);
   const T* weights = block.weights.data + column;
   for (int64_t k = 0; k < block.depth; ++k, weights += block.weights.stride) {
-    __builtin_prefetch(upcoming + k * (64 / sizeof(T)), 0, 2);
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) sums[i].add(weights, a.row(row + i)[k]);
   }
@@ -122,7 +93,6 @@ void dense_block(const BlockProduct<T>& block, Strided<const T> a) {
     if (block.columns <= Vectors / 2 * lanes_of<T>) return dense_block<T, Vectors / 2>(block, a);
   }
   constexpr int tall = Vectors == 1 ? 8 : 6;
-  int64_t fetched = 0;
   for (int64_t row = 0; row < block.rows;) {
     const int64_t left = block.rows - row;
     const int rows = left >= tall ? tall : left >= 4 ? 4 : left >= 2 ? 2 : 1;
@@ -130,32 +100,34 @@ void dense_block(const BlockProduct<T>& block, Strided<const T> a) {
                       : rows == 4  ? dense_tile<4, Vectors, T>
                       : rows == 2  ? dense_tile<2, Vectors, T>
                                    : dense_tile<1, Vectors, T>;
-    for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>, fetched += block.depth) {
-      tile(block, a, row, column,
-           fetched < block.upcoming_lines ? block.upcoming + fetched * (64 / sizeof(T)) : block.weights.data);
-    }
+    for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>) tile(block, a, row, column);
     row += rows;
   }
 }
 
+// Walks the masks' bits. A list of indices is slower: on Zen 5 the scalar load of an index costs as much as two vectors
+// of weights. Software prefetch of the next block gains nothing.
 template <class T, bool Binary, int Vectors = sparse_vectors>
-void sparse_block(const BlockProduct<T> block, const Nonzeros<T> a) {
+HWY_NOINLINE void sparse_block(const BlockProduct<T> block, Strided<const T> a, Masks masks) {
   if constexpr (Vectors > 1) {
-    if (block.columns <= Vectors / 2 * lanes_of<T>) return sparse_block<T, Binary, Vectors / 2>(block, a);
+    if (block.columns <= Vectors / 2 * lanes_of<T>) return sparse_block<T, Binary, Vectors / 2>(block, a, masks);
   }
-  Prefetcher prefetcher(block, block.rows);
   for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>) {
-    const char* strip = reinterpret_cast<const char*>(block.weights.data + column);
     for (int64_t row = 0; row < block.rows; ++row) {
-      prefetcher.take_turn();
       Sums<T, Vectors> sums;
       sums.load(block, row, column);
-      for (size_t entry = a.starts[row], end = a.starts[row + 1]; entry < end; ++entry) {
-        const T* weights = reinterpret_cast<const T*>(strip + a.offsets[entry]);
-        if constexpr (Binary) {
-          sums.add(weights);
-        } else {
-          sums.add(weights, a.values[entry]);
+      const uint64_t* mask = masks.row(row);
+      for (int64_t first = 0; first < block.depth; first += mask_bits) {
+        const T* weights = block.weights.row(first) + column;
+        const T* factors = a.row(row) + first;
+#pragma GCC unroll 2
+        for (uint64_t rest = *mask++; rest != 0; rest &= rest - 1) {
+          const auto k = int64_t(hwy::Num0BitsBelowLS1Bit_Nonzero64(rest));
+          if constexpr (Binary) {
+            sums.add(weights + k * block.weights.stride);
+          } else {
+            sums.add(weights + k * block.weights.stride, factors[k]);
+          }
         }
       }
       sums.store(block, row, column);
