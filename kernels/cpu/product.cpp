@@ -97,9 +97,9 @@ Way mark_nonzeros(const Tile<T>& tile, int64_t width, uint64_t* masks) {
   const bool binary = hn::AllTrue(bits, hn::Eq(hn::BitCast(bits, not_binary), hn::Zero(bits)));
 
   // A sparse term costs more than one in a dense tile, whose rows share each load of weights and hide each other's
-  // latency; and it costs no less in a panel narrower than four vectors.
+  // latency; and it costs no less in a panel narrower than four vectors. A lone row has nothing to share.
   const double fullness = std::min(1.0, double(width) / (4 * lanes_of<T>));
-  const double density_limit = tile.rows == 1 ? 0.9 : (binary ? 0.65 : 0.4) * fullness;
+  const double density_limit = tile.rows == 1 ? 1 : (binary ? 0.65 : 0.4) * fullness;
   if (double(nonzeros) > density_limit * double(tile.rows * tile.depth)) return Way::dense;
   return binary ? Way::binary : Way::sparse;
 }

@@ -8,6 +8,7 @@
 #endif
 
 #include "gibbsflow/kernels/cpu/lanes-inl.h"
+#include "gibbsflow/kernels/cpu/panel.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gibbsflow::kernels::cpu::HWY_NAMESPACE {
@@ -44,6 +45,9 @@ template <class T, int Vectors>
 struct Sums {
   using D = hn::ScalableTag<T>;
   hn::Vec<D> parts[Vectors];
+
+  // GCC would compile an implicit constructor without the target's options, which NEON's vectors need.
+  HWY_INLINE Sums() {}
 
   HWY_INLINE void load(const BlockProduct<T>& block, int64_t row, int64_t column) {
 #pragma GCC unroll 8
@@ -112,6 +116,8 @@ HWY_NOINLINE void sparse_block(const BlockProduct<T> block, Strided<const T> a, 
   if constexpr (Vectors > 1) {
     if (block.columns <= Vectors / 2 * lanes_of<T>) return sparse_block<T, Binary, Vectors / 2>(block, a, masks);
   }
+  // Known to the compiler where the strip leaves no doubt, which saves a multiplication for each term.
+  const int64_t stride = Vectors * lanes_of<T> == widest_panel<T> ? widest_panel<T> : block.weights.stride;
   for (int64_t column = 0; column < block.columns; column += Vectors * lanes_of<T>) {
     for (int64_t row = 0; row < block.rows; ++row) {
       Sums<T, Vectors> sums;
@@ -124,9 +130,9 @@ HWY_NOINLINE void sparse_block(const BlockProduct<T> block, Strided<const T> a, 
         for (uint64_t rest = *mask++; rest != 0; rest &= rest - 1) {
           const auto k = int64_t(hwy::Num0BitsBelowLS1Bit_Nonzero64(rest));
           if constexpr (Binary) {
-            sums.add(weights + k * block.weights.stride);
+            sums.add(weights + k * stride);
           } else {
-            sums.add(weights + k * block.weights.stride, factors[k]);
+            sums.add(weights + k * stride, factors[k]);
           }
         }
       }
