@@ -35,8 +35,8 @@ std::string Location::prefix() const {
   return line == 0 ? *file + ": " : fmt::format("{}:{}:{}: ", *file, line, column);
 }
 
-std::string suggest(std::string_view name, const std::vector<std::string>& candidates, std::string_view kind) {
-  constexpr size_t longest_compared = 64, most_listed = 20;
+const std::string* nearest(std::string_view name, const std::vector<std::string>& candidates) {
+  constexpr size_t longest_compared = 64;
   name = name.substr(0, longest_compared);
   const size_t tolerance = 1 + name.size() / 4;
   const std::string* best = nullptr;
@@ -52,6 +52,12 @@ std::string suggest(std::string_view name, const std::vector<std::string>& candi
       best_distance = distance;
     }
   }
+  return best;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& candidates, std::string_view kind) {
+  constexpr size_t most_listed = 20;
+  const std::string* best = nearest(name, candidates);
   std::string text = best ? fmt::format("; did you mean \"{}\"?", *best) : "";
   if (candidates.empty()) return fmt::format(" (it has no {})", kind);
   if (candidates.size() <= most_listed) text += fmt::format(" ({}: {})", kind, fmt::join(candidates, ", "));

@@ -33,6 +33,15 @@ class Error : public std::runtime_error {
   bool located_ = false;
 };
 
+// Something reads an input, a param or a dimension that was not given.
+class NotGiven : public Error {
+ public:
+  using Error::Error;
+};
+
+// The candidate that `name` may be a slip for, or nullptr.
+const std::string* nearest(std::string_view name, const std::vector<std::string>& candidates);
+
 // `; did you mean "w"? (inputs: v, w, b)`, to follow a complaint about an unknown name. `kind` is the plural noun for
 // the candidates, which are listed when they are few.
 std::string suggest(std::string_view name, const std::vector<std::string>& candidates, std::string_view kind);

@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "gibbsflow/graph/core/json.h"
@@ -67,8 +68,14 @@ struct Node {
   int id = 0;  // greater than those of its inputs
 
   Value output(int index = 0) const { return {this, index}; }
+  Values values() const {
+    Values all;
+    for (size_t i = 0; i < outputs.size(); ++i) all.push_back(output(static_cast<int>(i)));
+    return all;
+  }
   const Json& attribute(std::string_view name) const { return attributes[name]; }
   bool is(std::string_view op_name) const;
+  bool has_no_elements() const;
   int innermost_loop() const { return loops.empty() ? -1 : loops.back(); }
 
   template <class T>
@@ -93,6 +100,9 @@ class Graph {
   // their shapes. Trailing optional inputs may be left out. A fault is an Error that starts with the op's name.
   Values apply(const Op& op, Values inputs, const Json& attributes = {}, std::shared_ptr<const void> payload = {});
 
+  // A node like `node`, and of its origin, on other inputs.
+  Values reapply(const Node& node, Values inputs);
+
   // The first output of the op of that name.
   Value call(std::string_view op, Values inputs, Json::Object attributes = {});
 
@@ -105,6 +115,7 @@ class Graph {
   Value settle(Value value);
   Value cast(Value value, DType dtype);
 
+  const std::deque<Node>& nodes() const { return nodes_; }
   const Registry& registry() const { return registry_; }
   int new_loop() { return loop_count_++; }
 
@@ -115,10 +126,25 @@ class Graph {
 
  private:
   void convert_inputs(const Op& op, Values& inputs);
+  Values add(Node node);
 
   const Registry& registry_;
   std::deque<Node> nodes_;
   int loop_count_ = 0;
+};
+
+// Gives new nodes an origin while it lives.
+class OriginGuard {
+ public:
+  OriginGuard(Graph& graph, std::shared_ptr<const Origin> origin)
+      : graph_(graph), previous_(std::exchange(graph.origin, std::move(origin))) {}
+  ~OriginGuard() { graph_.origin = std::move(previous_); }
+  OriginGuard(const OriginGuard&) = delete;
+  OriginGuard& operator=(const OriginGuard&) = delete;
+
+ private:
+  Graph& graph_;
+  std::shared_ptr<const Origin> previous_;
 };
 
 // The tensor of a constant or literal; nullptr for any other value.

@@ -4,11 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "gibbsflow/graph/core/error.h"
 
 namespace gibbsflow {
+
+struct Node;
+struct Origin;
 
 // Idle threads that a kernel may share one call with.
 class Helpers {
@@ -26,7 +31,7 @@ struct KernelCall {
   const void* const* inputs;
   void* const* outputs;
   int64_t first_row;
-  int64_t rows;        // of a `whole` op: those of its first output
+  int64_t rows;        // all of them, for a `whole` op
   std::byte* scratch;  // Kernel::scratch_bytes, aligned to 64
   Helpers* helpers;    // null unless the rows are too few to occupy the threads
 
@@ -62,9 +67,15 @@ struct Kernel {
 // Thrown by a kernel that meets a value outside its domain. The engine adds the node, the step and the case.
 class DomainError : public Error {
  public:
-  explicit DomainError(const std::string& cause, int64_t row = -1) : Error(cause), row(row) {}
+  explicit DomainError(const std::string& cause, int64_t row = -1, std::shared_ptr<const Origin> origin = {})
+      : Error(cause), row(row), origin(std::move(origin)) {}
 
   int64_t row;  // along axis 0 of the whole value; -1 if no row is to blame
+  std::shared_ptr<const Origin> origin;
+  const Node* node = nullptr;
 };
+
+// What a user might do about a value that is NaN or outside [low, high].
+std::string out_of_range_mend(double value, double low, double high);
 
 }  // namespace gibbsflow

@@ -2,6 +2,7 @@
 // all driven from it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -91,7 +92,22 @@ struct Op {
   int64_t preferred_rows = 1;   // fewer in one call make the kernel slower
   bool stops_gradient = false;  // its derivative is zero
   bool view = false;            // the output is the first input's memory; a kernel, if any, only checks it
-  bool draws = false;           // a formula's call gets the ports `key` and `cases` and the attribute `site` filled in
+  bool reads_data = false;      // its outputs can change while its inputs do not
+  bool draws = false;           // its definition gets the inputs `key` and `cases` and the attribute `site`
+
+  bool is_copy() const { return function == kernels::Function::copy; }
+  const Port& port(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
 };
+
+// The rule of an op whose inputs all run along axis 0 with its outputs.
+inline RowRule all_by_rows(const Node& node) { return {RowRule::map, std::vector<bool>(node.inputs.size(), true)}; }
+
+inline RowRule row_rule(const Node& node) { return node.op->rows ? node.op->rows(node) : RowRule{}; }
+
+// The rows that a node's work runs along: those of its split inputs if it folds them, else those of its outputs.
+inline int64_t rows_of(const Node& node, const RowRule& rule) {
+  if (rule.kind == RowRule::whole || rule.kind == RowRule::map) return node.outputs[0].rows();
+  return node.inputs[std::find(rule.split.begin(), rule.split.end(), true) - rule.split.begin()].type().rows();
+}
 
 }  // namespace gibbsflow

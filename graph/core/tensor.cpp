@@ -1,6 +1,7 @@
 #include "gibbsflow/graph/core/tensor.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -41,10 +42,18 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 
 std::string to_string(const Type& type) { return to_string(type.dtype) + " " + to_string(type.shape); }
 
+void require_memory(size_t bytes, const std::string& what) {
+  const auto installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes <= installed) return;
+  throw Error(fmt::format("{} needs {:.1f} GB, and this machine has {:.1f} GB; use a smaller batch or model", what,
+                          static_cast<double>(bytes) / 1e9, static_cast<double>(installed) / 1e9));
+}
+
 Tensor::Tensor(Type type) : Tensor(uninitialized(std::move(type))) { std::memset(data(), 0, type_.bytes()); }
 
 Tensor Tensor::uninitialized(Type type) {
   static constexpr std::align_val_t aligned{alignment};
+  if (type.bytes() > (size_t{1} << 28)) require_memory(type.bytes(), "a tensor of shape " + to_string(type.shape));
   void* memory = ::operator new(type.bytes(), aligned);
   return {std::move(type), std::shared_ptr<void>(memory, [](void* block) { ::operator delete(block, aligned); })};
 }

@@ -62,6 +62,9 @@ struct Type {
 
 std::string to_string(const Type& type);  // "float32 [100, 784]"
 
+// More bytes than the machine has are an Error about `what`.
+void require_memory(size_t bytes, const std::string& what);
+
 // A handle: copies share their elements.
 class Tensor {
  public:
