@@ -1,0 +1,60 @@
+// An op or graph applied to inputs and attributes, perhaps repeatedly.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gibbsflow/graph/expand/scope.h"
+
+namespace gibbsflow {
+
+class Call {
+ public:
+  // `site` tells this call's draws from those of the context's other calls.
+  Call(Callee callee, const Context& context, uint64_t site, const Location& location);
+
+  static Call* of_node(const NodeDefinition& node, const Context& context, std::optional<std::string> prefix);
+  static Call* of_formula(const Formula& call, const Context& context);
+
+  // An unknown name is an Error at `location`, with a suggestion.
+  void set_input(const std::string& port, const Location& location, Lazy* value);
+  // A string is a formula unless the attribute's default is a string.
+  void set_attribute(const std::string& name, const Json& source, const Context& context);
+  void set_prefix(std::string prefix) { arguments_.prefix = std::move(prefix); }
+
+  const Callee& callee() const { return callee_; }
+  const std::optional<std::string>& prefix() const { return arguments_.prefix; }
+
+  Term output(size_t index);
+  // An output, or else a variable.
+  Term member(const std::string& name);
+  Term variable(const std::string& name) { return scope().own(name); }
+
+ private:
+  static Call* start(const Term& target, const Context& context, uint64_t site, const Location& location);
+
+  Expansion& expansion() const { return context_.scope->expansion(); }
+  Error error_at(const Location& location, const std::string& cause) const;
+  void set_positional(size_t position, const Location& location, Lazy* value);
+  void set_keyword(const std::string& name, const Location& location, Lazy* value);
+  Scope& scope();
+  Term::List apply_op();
+  Term::List apply_repeatedly();
+  Call* one_iteration(Value iteration) const;
+  Term::List apply_loop(int64_t count, const std::vector<size_t>& carried, Values initial);
+
+  Callee callee_;
+  Context context_;
+  std::shared_ptr<const Origin> origin_;
+  Arguments arguments_;
+  Lazy* repeat_ = nullptr;
+  Scope* scope_ = nullptr;
+  Lazy* outputs_ = nullptr;  // of an op or a loop, as a list
+};
+
+// The op or graph that a formula names, or the node to apply again.
+Term evaluate_callee(const Formula& formula, const Context& context, bool nodes_too);
+
+}  // namespace gibbsflow

@@ -1,0 +1,69 @@
+// One application of a graph: its params, inputs, dimensions, variables and nodes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "gibbsflow/graph/expand/expansion.h"
+
+namespace gibbsflow {
+
+// What a graph is applied to.
+struct Arguments {
+  std::map<std::string, Lazy*> inputs;
+  std::map<std::string, Lazy*> attributes;
+  std::optional<std::string> prefix;  // of its variables' names; without one it may have none
+};
+
+class Scope {
+ public:
+  // `context` gives the path, key and iteration; `caller` is null for the root.
+  Scope(Expansion& expansion, const Callee& callee, Arguments arguments, const Context& context,
+        const std::shared_ptr<const Origin>& caller);
+  static Scope* make_root(Expansion& expansion);
+
+  Expansion& expansion() const { return expansion_; }
+  const GraphDefinition& definition() const { return definition_; }
+  const Context& context() const { return context_; }
+  const std::shared_ptr<const Origin>& caller() const { return caller_; }
+
+  // These look in the enclosing graphs too.
+  Term param(const std::string& name);
+  std::optional<Term> find_name(const std::string& name);
+  std::optional<Callee> find_callee(const std::string& name);
+  bool is_object_node(const std::string& name) const;
+  bool is_optional_input(const std::string& name) const;
+
+  Term own(const std::string& name);
+  Term output(size_t index);
+
+  // Checks every fed input, and binds its dimensions.
+  void bind_fed_inputs();
+  const std::map<std::string, int64_t>& dimensions() const { return dimensions_; }
+
+ private:
+  const Scope* owner_of(const std::string& name) const;
+  bool is_dimension(const Formula& formula) const;
+  Lazy& lazy(const std::string& name);
+  Term make_input(const InputDefinition& input);
+  Term make_variable(const VariableDefinition& variable);
+  Term make_node(const NodeDefinition& node);
+  Shape fit(const InputDefinition& input, const Shape& given);
+  int64_t dimension(const std::string& name);
+  void reject_slip(const std::string& name) const;
+  std::optional<int64_t> stored_dimension(const std::string& name) const;
+  Value initial_value(const VariableDefinition& variable, const std::optional<Type>& type);
+
+  Expansion& expansion_;
+  const GraphDefinition& definition_;
+  Scope* enclosing_;
+  Arguments arguments_;
+  Context context_;
+  std::shared_ptr<const Origin> caller_;
+  std::map<std::string, Lazy> terms_;
+  std::map<size_t, Lazy> outputs_;
+  std::map<std::string, int64_t> dimensions_;
+};
+
+}  // namespace gibbsflow

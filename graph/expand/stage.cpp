@@ -1,0 +1,276 @@
+#include "gibbsflow/graph/expand/stage.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "gibbsflow/graph/compile/gradient.h"
+#include "gibbsflow/graph/core/elementwise.h"
+#include "gibbsflow/graph/core/structural.h"
+#include "gibbsflow/graph/expand/call.h"
+
+namespace gibbsflow {
+namespace {
+
+class StepBuilder {
+ public:
+  StepBuilder(Expansion& expansion, const StageDefinition& stage)
+      : expansion_(expansion), graph_(expansion.graph()), stage_(stage) {}
+
+  Computation build() {
+    const Value objective = stage_.minimize ? expand_objective() : Value{};
+    if (objective || stage_.train) train(objective);
+    const std::map<std::string, Value> optimized = next_;
+    const auto updated = [&](const Variable& variable) {
+      return optimized.contains(variable.name) ? optimized.at(variable.name) : variable.value;
+    };
+    const auto context_for = [&](const Named& entry) {
+      Context context = expansion_.context(entry.label);
+      context.updated = updated;
+      return context;
+    };
+    for (const AssignmentDefinition& assignment : stage_.assign) {
+      const Context context = context_for(assignment);
+      const Value value = expansion_.value(assignment.formula, context);
+      if (!value) continue;
+      expansion_.run_at(context.origin_at(assignment.location), [&] { set_next(target_of(assignment), value); });
+    }
+
+    Computation step;
+    for (const auto& [name, value] : next_) {
+      const OriginGuard guard(graph_, value.node->origin);
+      step.updated.push_back(name);
+      step.results.push_back(require_finite(value, describe_variable(name)));
+    }
+    for (const NamedFormula& report : stage_.report) {
+      const Context context = context_for(report);
+      const Value value = expansion_.value(report.formula, context);
+      step.results.push_back(expansion_.at(context, report.location, [&] {
+        return value ? graph_.cast(graph_.call("mean", {value}), DType::float64) : graph_.scalar(NAN, DType::float64);
+      }));
+    }
+    if (objective) {
+      const OriginGuard guard(graph_, objective.node->origin);
+      step.results.push_back(require_finite(objective, "the objective"));
+    }
+    return step;
+  }
+
+ private:
+  struct Trained {
+    Variable variable;
+    const TrainedDefinition* entry;  // null if it is trained by default
+  };
+
+  static std::string describe_variable(const std::string& name) {
+    if (!name.starts_with(optimizer_prefix)) return fmt::format("the variable \"{}\"", name);
+    return fmt::format("the optimiser's \"{}\"", name.substr(name.rfind(':') + 1));
+  }
+
+  Value expand_objective() {
+    const Context context = expansion_.context("minimize of " + stage_.label);
+    const Value objective = expansion_.value(*stage_.minimize, context);
+    if (objective && objective.type().size() != 1) {
+      throw Error(stage_.minimize->location,
+                  fmt::format("{}: the objective must be one number, but has the shape {}; take its mean() or sum()",
+                              stage_.label, to_string(objective.shape())));
+    }
+    return objective;
+  }
+
+  Variable variable_in(const Formula& formula, const Context& context) {
+    const Value value = expansion_.value(formula, context);
+    const Variable* variable = value ? expansion_.variable_of(value) : nullptr;
+    if (variable) return *variable;
+    throw Error(formula.location,
+                fmt::format("{}: that is not a variable{}", context.label,
+                            suggest(formula.text, names_of(expansion_.root().definition().variables), "variables")));
+  }
+
+  Variable target_of(const AssignmentDefinition& assignment) {
+    return variable_in(assignment.target, expansion_.context(assignment.label));
+  }
+
+  void set_next(const Variable& variable, Value value) {
+    if (!broadcasts_to(value.shape(), variable.value.shape())) {
+      throw Error(fmt::format("the value has the shape {}, but \"{}\" has {}", to_string(value.shape()), variable.name,
+                              to_string(variable.value.shape())));
+    }
+    const bool fractional = variable.value.dtype() == DType::int64 && value.dtype() != DType::int64;
+    value = fractional ? graph_.call("whole_numbers", {value}, {{"what", describe_variable(variable.name)}})
+                       : graph_.cast(value, variable.value.dtype());
+    next_[variable.name] = graph_.call("broadcast_to", {value}, {{"shape", variable.value.shape()}});
+  }
+
+  // Those that an assignment replaces outright: no assignment reads their updated value.
+  std::set<std::string> replaced_variables() {
+    std::set<std::string> assigned, constrained;
+    for (const AssignmentDefinition& assignment : stage_.assign) {
+      Context context = expansion_.context(assignment.label);
+      context.updated = [&](const Variable& variable) {
+        constrained.insert(variable.name);
+        return variable.value;
+      };
+      if (expansion_.value(assignment.formula, context)) assigned.insert(target_of(assignment).name);
+    }
+    std::erase_if(assigned, [&](const std::string& name) { return constrained.contains(name); });
+    return assigned;
+  }
+
+  // A variable's own entry in "train" wins over its node's.
+  std::vector<Trained> choose_variables() {
+    const std::set<std::string> replaced = replaced_variables();
+    std::map<std::string, Trained> chosen;
+    const auto choose_below = [&](const std::string& prefix, const TrainedDefinition* entry) {
+      for (const Variable& variable : expansion_.variables) {
+        if (variable.name.starts_with(prefix) && variable.value.dtype() != DType::int64 &&
+            !replaced.contains(variable.name)) {
+          chosen.emplace(variable.name, Trained{variable, entry});
+        }
+      }
+    };
+    if (!stage_.train) choose_below("", nullptr);
+    for (size_t i = 0; stage_.train && i < stage_.train->size(); ++i) {
+      const TrainedDefinition& entry = (*stage_.train)[i];
+      const Context context = expansion_.context(entry.label);
+      const Term term = evaluate(entry.target, context);
+      if (Call* const* node = term.as<Call*>(); node && (*node)->prefix()) {
+        choose_below(*(*node)->prefix(), &entry);
+        continue;
+      }
+      const Variable variable = variable_in(entry.target, context);
+      if (replaced.contains(variable.name)) {
+        throw Error(entry.location, fmt::format("{0}: \"{1}\" is assigned too, which would undo its training; use "
+                                                "updated({1}) in the assignment",
+                                                entry.label, variable.name));
+      }
+      chosen.insert_or_assign(variable.name, Trained{variable, &entry});
+    }
+    std::vector<Trained> all;
+    all.reserve(chosen.size());
+    for (const auto& each : chosen) all.push_back(each.second);
+    return all;
+  }
+
+  void train(Value objective) {
+    std::vector<Trained> derived;
+    Values variables;
+    for (const Trained& each : choose_variables()) {
+      if (each.entry && each.entry->gradient) {
+        optimize(each, expansion_.value(*each.entry->gradient, expansion_.context(each.entry->label)));
+      } else {
+        derived.push_back(each);
+        variables.push_back(each.variable.value);
+      }
+    }
+    const Location& place = stage_.minimize ? stage_.minimize->location : stage_.location;
+    const Values gradients = expansion_.at(expansion_.context(stage_.label), place, [&] {
+      return objective ? differentiate(objective, variables) : Values(variables.size());
+    });
+    for (size_t i = 0; i < derived.size(); ++i) {
+      const TrainedDefinition* entry = derived[i].entry;
+      if (!gradients[i] && entry && entry->name == derived[i].variable.name) {
+        throw Error(entry->location, fmt::format("{}: no gradient reaches \"{}\"; give it a \"gradient\", or a "
+                                                 "\"minimize\" that depends on it",
+                                                 entry->label, entry->name));
+      }
+      optimize(derived[i], gradients[i]);
+    }
+    if (next_.empty() && !stage_.train) {
+      throw Error(place, stage_.label +
+                             ": the objective's gradient reaches no variable that the stage may train; draws "
+                             "and stop_gradient pass none");
+    }
+  }
+
+  // The optimiser is a graph. Its first output is the new value; each of its variables takes the output of its name.
+  void optimize(const Trained& trained, Value gradient) {
+    if (!gradient) return;
+    const Context context = expansion_.context("optimizer of " + stage_.label);
+    const std::string param = param_reference(stage_.optimizer);
+    const Json settings =
+        param.empty() ? stage_.optimizer
+                      : expansion_.known(Formula::parse(stage_.optimizer, context.label), context, "the optimizer");
+    const Location& place = stage_.optimizer.is_null() ? stage_.location : stage_.optimizer.location;
+    expansion_.run_at(context.origin_at(place), [&] {
+      const Json& op = settings.is_object() ? settings["op"] : settings;
+      const Term callee =
+          evaluate_callee(Formula::parse(op.is_null() ? Json("sgd") : op, context.label), context, false);
+      if (!callee.as<Callee>() || !callee.as<Callee>()->graph)
+        throw Error("it must be sgd, adam, or a graph like them");
+      Call& call = *expansion_.make<Call>(*callee.as<Callee>(), context, hash_name(trained.variable.name), place);
+      call.set_prefix(fmt::format("{}{}:{}.", optimizer_prefix, stage_.name, trained.variable.name));
+      for (const auto& [port, value] : {std::pair{"value", trained.variable.value}, {"gradient", gradient}}) {
+        call.set_input(port, place, expansion_.make<Lazy>([given = value] { return Term{given}; }));
+      }
+      for (const auto& [name, source] : settings.is_object() ? settings.object() : Json::Object{}) {
+        if (name != "op" && name != "doc") call.set_attribute(name, source, context);
+      }
+      for (const auto& [name, source] : trained.entry ? trained.entry->overrides : Json::Object{}) {
+        call.set_attribute(name, source, context);
+      }
+
+      set_next(trained.variable, call.output(0).to_value(graph_));
+      const GraphDefinition& definition = *call.callee().graph;
+      for (size_t i = 1; i < definition.outputs.size(); ++i) {
+        const std::string& name = definition.outputs[i].name;
+        if (!find_named(definition.variables, name) || call.output(i).is_null()) continue;
+        const Value value = call.output(i).to_value(graph_);
+        set_next(*expansion_.variable_of(call.variable(name).to_value(graph_)), value);
+      }
+    });
+  }
+
+  Expansion& expansion_;
+  Graph& graph_;
+  const StageDefinition& stage_;
+  std::map<std::string, Value> next_;
+};
+
+}  // namespace
+
+Computation expand_step(Expansion& expansion, const StageDefinition& stage) {
+  return StepBuilder(expansion, stage).build();
+}
+
+Computation expand_formulas(Expansion& expansion, const std::vector<NamedFormula>& formulas) {
+  Computation computation;
+  for (const NamedFormula& each : formulas) {
+    computation.results.push_back(
+        expansion.value(*expansion.make<Formula>(each.formula), expansion.context(each.label)));
+  }
+  return computation;
+}
+
+std::vector<NamedFormula> products_of(const StageDefinition& stage) {
+  std::vector<NamedFormula> products = stage.save;
+  products.insert(products.end(), stage.pictures.begin(), stage.pictures.end());
+  return products;
+}
+
+StageSettings read_settings(Expansion& expansion, const StageDefinition& stage) {
+  const Context context = expansion.context(stage.label);
+  if (stage.condition && !expansion.holds(*stage.condition, context)) return {.runs = false};
+  const auto count = [&](const std::optional<Formula>& formula, const std::string& key, int64_t least) {
+    const Json given = formula ? expansion.known(*formula, context, key) : Json();
+    if (given.is_null()) return std::optional<int64_t>();
+    const std::string what = fmt::format("{}: \"{}\"", stage.label, key);
+    if (given.integer(what) < least || given.integer() > max_elements) {
+      throw Error(formula->location, fmt::format("{} must be from {} to 2^40, not {}", what, least, given.integer()));
+    }
+    if (stage.data.is_null() && (key == "batch" || key == "epochs")) {
+      throw Error(formula->location, what + " needs \"data\"; a stage without data runs for its \"steps\"");
+    }
+    return std::optional(given.integer());
+  };
+  return {true,
+          count(stage.batch, "batch", 1),
+          count(stage.epochs, "epochs", 0),
+          count(stage.steps, "steps", 0),
+          count(stage.every, "every", 1),
+          !stage.shuffle || expansion.holds(*stage.shuffle, context)};
+}
+
+}  // namespace gibbsflow

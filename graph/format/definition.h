@@ -1,0 +1,120 @@
+// A graph file, parsed. docs/format.md describes each key.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gibbsflow/graph/core/tensor.h"
+#include "gibbsflow/graph/format/formula.h"
+
+namespace gibbsflow {
+
+constexpr int64_t graph_format_version = 1;
+
+struct Named {
+  std::string name;
+  Location location;
+  std::string label;  // for messages: `node "fantasy"`
+};
+
+struct NamedFormula : Named {
+  Formula formula;
+};
+
+struct InputDefinition : Named {
+  std::optional<Formula> shape;  // a list
+  std::optional<DType> dtype;
+  bool optional = false;
+};
+
+struct VariableDefinition : Named {
+  std::optional<Formula> shape;
+  std::optional<DType> dtype;
+  std::optional<Formula> init;
+  std::string distribution;  // "normal" or "uniform", scaled by `init`; empty if `init` is the value itself
+};
+
+struct NodeDefinition : Named {
+  Formula formula;  // of an object, its "op"
+  bool is_object = false;
+  std::vector<NamedFormula> inputs;  // without names if "in" is a list
+  Json::Object attributes;           // unparsed: whether a string is a formula depends on the op
+  std::optional<Formula> repeat;
+};
+
+struct TrainedDefinition : Named {
+  Formula target;  // a variable or a node
+  std::optional<Formula> gradient;
+  Json::Object overrides;
+};
+
+struct AssignmentDefinition : NamedFormula {
+  Formula target;
+};
+
+struct PictureDefinition : NamedFormula {
+  std::string contrast;
+};
+
+struct StageDefinition : Named {
+  Json data;  // a set's name, or null
+  Json optimizer;
+  std::optional<Formula> condition, batch, epochs, steps, every, shuffle, minimize;
+  std::optional<std::vector<TrainedDefinition>> train;
+  std::vector<AssignmentDefinition> assign;
+  std::vector<NamedFormula> report, save;
+  std::vector<PictureDefinition> pictures;
+};
+
+struct GraphDefinition {
+  struct Entry {
+    enum Kind { input, variable, node, dimension } kind;
+    size_t index;
+  };
+
+  std::string name;
+  std::string doc;
+  Location location;
+  bool built_in = false;  // messages then point at the caller
+  Json params = Json::Object{};
+  Json data = Json::Object{};
+  Json::Object imports;
+  std::vector<InputDefinition> inputs;
+  std::vector<VariableDefinition> variables;
+  std::vector<NodeDefinition> nodes;
+  std::vector<NamedFormula> outputs;
+  std::vector<StageDefinition> stages;
+  std::map<std::string, std::shared_ptr<GraphDefinition>> graphs;          // local: they see the names around them
+  std::map<std::string, std::shared_ptr<const GraphDefinition>> imported;  // filled in by the loader
+  std::map<std::string, Entry> names;
+
+  static std::shared_ptr<GraphDefinition> parse(const Json& file, const std::string& name, bool built_in);
+};
+
+template <class Definitions>
+std::vector<std::string> names_of(const Definitions& definitions) {
+  std::vector<std::string> names;
+  names.reserve(definitions.size());
+  for (const auto& definition : definitions) {
+    if constexpr (requires { definition.first; }) {
+      names.push_back(definition.first);
+    } else {
+      names.push_back(definition.name);
+    }
+  }
+  return names;
+}
+
+// nullptr if there is none.
+template <class Definition>
+const Definition* find_named(const std::vector<Definition>& definitions, std::string_view name) {
+  for (const Definition& definition : definitions) {
+    if (definition.name == name) return &definition;
+  }
+  return nullptr;
+}
+
+}  // namespace gibbsflow
