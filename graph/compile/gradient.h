@@ -1,0 +1,14 @@
+// Reverse-mode differentiation.
+#pragma once
+
+#include "gibbsflow/graph/core/graph.h"
+
+namespace gibbsflow {
+
+// A loop that a gradient passes through is unrolled, so it may have at most this many iterations.
+constexpr int64_t max_differentiated_repeats = 1000;
+
+// The derivative of the sum of `y` by each of `xs`; unset where no gradient reaches it.
+Values differentiate(Value y, const Values& xs);
+
+}  // namespace gibbsflow

@@ -1,0 +1,231 @@
+#include "gibbsflow/graph/schedule/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "gibbsflow/graph/core/structural.h"
+
+namespace gibbsflow {
+namespace {
+
+using ValueSet = std::unordered_set<Value, ValueHash>;
+
+constexpr size_t cached_tile_bytes = size_t{256} << 10;  // leaves most of L2 to the weights
+constexpr size_t largest_tile_bytes = size_t{4} << 20;
+constexpr size_t partial_results_bytes = size_t{32} << 20;
+constexpr int64_t most_lanes = 32;
+constexpr double least_work_a_thread = 6'000;  // nanoseconds; a fork and join takes about 1,200
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Hands out offsets, reusing the smallest freed block that fits.
+class Pool {
+ public:
+  struct Block {
+    size_t offset;
+    size_t bytes;
+    std::vector<size_t> users = {};  // the regions that must be over before it is used again
+  };
+
+  template <class IsOver>
+  Block take(size_t bytes, const IsOver& is_over) {
+    bytes = (bytes + Tensor::alignment - 1) / Tensor::alignment * Tensor::alignment;
+    constexpr int most_tried = 64;
+    auto found = free_.lower_bound(bytes);
+    for (int tried = 0; found != free_.end() && tried < most_tried; ++found, ++tried) {
+      if (std::ranges::all_of(found->second.users, is_over)) return free_.extract(found).mapped();
+    }
+    return {std::exchange(size_, size_ + bytes), bytes};
+  }
+  Block take(size_t bytes) {
+    return take(bytes, [](size_t) { return true; });
+  }
+  void give_back(const Block& block) { free_.emplace(block.bytes, block); }
+  size_t size() const { return size_; }
+
+ private:
+  std::multimap<size_t, Block> free_;
+  size_t size_ = 0;
+};
+
+ValueSet storages_of(const Values& values) {
+  ValueSet storages;
+  for (const Value value : values) storages.insert(storage_of(value));
+  return storages;
+}
+
+int64_t preferred_rows(const std::vector<Task>& tasks) {
+  int64_t rows = 1;
+  for (const Task& task : tasks) rows = std::max({rows, task.node->op->preferred_rows, preferred_rows(task.body)});
+  return rows;
+}
+
+// Places what lives only while a tile passes through a region.
+class TilePlanner {
+ public:
+  TilePlanner(MemoryPlan& plan, const ValueSet& shared, int64_t rows) : plan_(plan), shared_(shared), rows_(rows) {}
+
+  size_t plan(const std::vector<Task>& tasks) {
+    plan(tasks, {});
+    return pool_.size();
+  }
+
+ private:
+  // Returns the blocks of `kept`, which are still in use.
+  std::vector<Pool::Block> plan(const std::vector<Task>& tasks, const ValueSet& kept) {
+    ValueMap<const Task*> last_user;
+    for (const Task& task : tasks) {
+      for (const Use& use : task.uses) last_user[storage_of(use.value)] = &task;
+    }
+    std::unordered_map<const Task*, std::vector<Pool::Block>> dying;  // by last user
+    for (const Task& task : tasks) {
+      for (const Value output : task.node->values()) {
+        if (task.node->op->view || shared_.contains(output)) continue;
+        const Task* last = kept.contains(output) ? nullptr : last_user.contains(output) ? last_user[output] : &task;
+        dying[last].push_back(place(plan_.places[output], output.type(), task.rule.kind == RowRule::map));
+      }
+      std::vector<Pool::Block>& freed = dying[&task];
+      if (task.folds()) freed.push_back(place(plan_.partials[task.node], task.node->outputs[0], false));
+      if (task.is_loop()) {
+        const Loop loop = Loop::of(*task.node);
+        freed.push_back(place(plan_.iterations[loop.id], {DType::int64, {}}, false));
+        for (const Value value : loop.carried) freed.push_back(place(plan_.places[value], value.type(), true));
+        for (Pool::Block& block : plan(task.body, storages_of(loop.results()))) freed.push_back(std::move(block));
+      }
+      for (const Pool::Block& block : freed) pool_.give_back(block);
+    }
+    return dying[nullptr];
+  }
+
+  Pool::Block place(Place& place, const Type& type, bool by_rows) {
+    Pool::Block block = pool_.take(by_rows ? rows_ * type.row_size() * size_of(type.dtype) : type.bytes());
+    place = {Place::tile_scratch, block.offset, by_rows};
+    return block;
+  }
+
+  MemoryPlan& plan_;
+  const ValueSet& shared_;
+  int64_t rows_;
+  Pool pool_;
+};
+
+class Planner {
+ public:
+  Planner(MemoryPlan& plan, int threads) : plan_(plan), threads_(threads) {}
+
+  // `kept` values outlive the block. `carried` values, and the iteration count of `loop`, are placed with it.
+  void plan(const Block& block, const ValueSet& kept, const Loop* loop = nullptr) {
+    const int buffer = static_cast<int>(plan_.buffers.size());
+    plan_.buffers.push_back({Buffer::arena});
+    Pool pool;
+    if (loop) {
+      plan_.iterations[loop->id] = {buffer, pool.take(sizeof(int64_t)).offset};
+      for (const Value value : loop->carried) plan_.places[value] = {buffer, pool.take(value.type().bytes()).offset};
+    }
+
+    ValueMap<std::vector<size_t>> users;
+    const ValueSet shared = find_shared(block, kept, users);
+    std::vector<std::vector<bool>> ancestors(block.regions.size());
+    std::vector<std::vector<Pool::Block>> dying(block.regions.size());
+    for (size_t i = 0; i < block.regions.size(); ++i) {
+      const Region& region = block.regions[i];
+      ancestors[i].resize(i);
+      for (const size_t before : region.predecessors) {
+        ancestors[i][before] = true;
+        for (size_t j = 0; j < before; ++j) ancestors[i][j] = ancestors[i][j] || ancestors[before][j];
+      }
+      for (const Task& task : region.tasks) {
+        for (const Value output : task.node->values()) {
+          if (task.node->op->view || !shared.contains(output) || plan_.places.contains(output)) continue;
+          Pool::Block taken = pool.take(output.type().bytes(), [&](size_t user) { return bool(ancestors[i][user]); });
+          plan_.places[output] = {buffer, taken.offset};
+          taken.users = users[output];
+          if (!kept.contains(output)) dying[taken.users.back()].push_back(taken);
+        }
+        if (!task.block) continue;
+        const Loop inner = Loop::of(*task.node);
+        plan(*task.block, storages_of(inner.results()), &inner);
+      }
+      plan_.tilings[&region] = region.rows == 0 ? Tiling{} : tile(region, shared);
+      for (const Pool::Block& freed : dying[i]) pool.give_back(freed);
+    }
+    plan_.buffers[buffer].bytes = pool.size();
+  }
+
+ private:
+  // The values that more than one tile sees, and for each value the regions that touch it, in order.
+  static ValueSet find_shared(const Block& block, const ValueSet& kept, ValueMap<std::vector<size_t>>& users) {
+    ValueSet shared = kept;
+    for (size_t i = 0; i < block.regions.size(); ++i) {
+      const auto note = [&](Value value, bool split) {
+        std::vector<size_t>& regions = users[value];
+        if (regions.empty() || regions.back() != i) regions.push_back(i);
+        if (!split || regions.size() > 1) shared.insert(value);
+      };
+      for (const Task& task : block.regions[i].tasks) {
+        for (const Use& use : task.uses) note(storage_of(use.value), use.split);
+        for (const Value output : task.node->values()) note(output, task.rule.kind == RowRule::map);
+      }
+    }
+    return shared;
+  }
+
+  Tiling tile(const Region& region, const ValueSet& shared) {
+    const auto scratch_bytes = [&](int64_t rows) { return TilePlanner(plan_, shared, rows).plan(region.tasks); };
+    constexpr int64_t sample = 16;
+    size_t row_bytes = std::max<size_t>(
+        1, (scratch_bytes(2 * sample) - std::min(scratch_bytes(sample), scratch_bytes(2 * sample))) / sample);
+    size_t folded_bytes = 0;
+    for (const Task& task : region.tasks) {
+      const Type& output = task.node->outputs[0];
+      if (task.folds()) folded_bytes += std::max<size_t>(1, output.size() * sizeof(double));
+      if (!task.folds()) row_bytes = std::max(row_bytes, output.bytes() / region.rows);
+    }
+    const int64_t preferred = preferred_rows(region.tasks);
+    const int64_t rows = std::max<int64_t>({1, static_cast<int64_t>(cached_tile_bytes / row_bytes),
+                                            std::min<int64_t>(preferred, largest_tile_bytes / row_bytes)});
+    Tiling tiling{divide_up(region.rows, rows)};
+    if (folded_bytes > 0) {
+      tiling.tiles = std::max(tiling.tiles, std::min(most_lanes / 4, divide_up(region.rows, preferred)));
+      tiling.lanes = std::min(tiling.tiles, std::clamp<int64_t>(partial_results_bytes / folded_bytes, 2, most_lanes));
+    } else {
+      const auto threads = static_cast<int64_t>(std::clamp<double>(region.cost / least_work_a_thread, 1, threads_));
+      tiling.lanes = tiling.tiles = std::min(region.rows, divide_up(tiling.tiles, threads) * threads);
+    }
+    tiling.max_rows = divide_up(region.rows, tiling.tiles);
+    plan_.tile_scratch_bytes = std::max(plan_.tile_scratch_bytes, scratch_bytes(tiling.max_rows));
+    return tiling;
+  }
+
+  MemoryPlan& plan_;
+  int threads_;
+};
+
+}  // namespace
+
+MemoryPlan plan_memory(const Program& program, const Schedule& schedule, int threads) {
+  MemoryPlan plan;
+  const auto add = [&](Value value, Buffer buffer) {
+    plan.places[value] = {static_cast<int>(plan.buffers.size())};
+    plan.buffers.push_back(std::move(buffer));
+  };
+  size_t parameters = 0;
+  for (const Node* node : reachable(program.results)) {
+    if (node->is("parameter")) add(node->output(), {Buffer::parameter, parameters++});
+    if (const Tensor* tensor = constant_of(node->output())) add(node->output(), {Buffer::constant, 0, *tensor});
+  }
+  for (size_t i = 0; i < program.results.size(); ++i) add(storage_of(program.results[i]), {Buffer::result, i});
+
+  ValueSet read_each_step = storages_of(program.results);
+  for (const Region& region : schedule.step.regions) {
+    for (const Task& task : region.tasks) {
+      for (const Use& use : task.uses) read_each_step.insert(storage_of(use.value));
+    }
+  }
+  Planner planner(plan, threads);
+  planner.plan(schedule.setup, read_each_step);
+  planner.plan(schedule.step, storages_of(program.results));
+  return plan;
+}
+
+}  // namespace gibbsflow
