@@ -47,3 +47,24 @@ add_library(gibbsflow_graph STATIC ${sources})
 target_link_libraries(gibbsflow_graph
   PUBLIC gibbsflow_kernels
   PRIVATE fmt::fmt libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json PNG::PNG TBB::tbb ZLIB::ZLIB)
+target_compile_options(gibbsflow_graph PRIVATE -fopenmp-simd)
+
+file(GLOB graph_files CONFIGURE_DEPENDS models/*.json graphs/*.json)
+add_custom_command(
+  OUTPUT graph_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=graph_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_graphs.cmake
+  DEPENDS ${graph_files} cmake/embed_graphs.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp)
+add_library(gibbsflow STATIC ${sources} graph_files.cpp)
+add_library(gibbsflow::gibbsflow ALIAS gibbsflow)
+target_link_libraries(gibbsflow PUBLIC gibbsflow_graph PRIVATE fmt::fmt)
+set_source_files_properties(ops/gibbsflow.cpp PROPERTIES COMPILE_DEFINITIONS "GIBBSFLOW_VERSION=\"${PROJECT_VERSION}\"")
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/ops/gibbsflow.h ${include_root}/gibbsflow/gibbsflow.h SYMBOLIC)
+
+add_subdirectory(tools)
+if(GIBBSFLOW_TESTS)
+  enable_testing()
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,11 @@
+# Writes OUTPUT, a source file that adds the JSON files of SOURCE_DIR's models/ and graphs/ to a registry.
+set(text "#include \"gibbsflow/ops/families.h\"\n\nvoid gibbsflow::ops::add_graph_files(Registry& registry) {\n")
+foreach(folder models graphs)
+  file(GLOB paths ${SOURCE_DIR}/${folder}/*.json)
+  foreach(path ${paths})
+    cmake_path(GET path STEM name)
+    file(READ ${path} json)
+    string(APPEND text "  registry.${folder}[\"${name}\"] = R\"json(${json})json\";\n")
+  endforeach()
+endforeach()
+file(WRITE ${OUTPUT} "${text}}\n")

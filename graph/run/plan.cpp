@@ -1,0 +1,133 @@
+#include "gibbsflow/graph/run/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gibbsflow/graph/core/structural.h"
+#include "gibbsflow/graph/run/case_by_case.h"
+
+namespace gibbsflow {
+namespace {
+
+bool reads_data(const Node* node) { return node->op->reads_data; }
+
+void initialize(const Expansion& expansion, const Variable& variable, VariableStore& variables, uint64_t seed) {
+  if (!variable.initial) return variables.set(variable.name, Tensor(variable.value.type()));
+  const VariableDefinition& definition = *variable.definition;
+  if (std::ranges::any_of(reachable({variable.initial}), reads_data)) {
+    throw Error(definition.location, definition.label + ": an init cannot read the data; assign to it in a stage");
+  }
+  Value initial = variable.initial;
+  if (initial.dtype() != DType::int64) {
+    const OriginGuard guard(expansion.graph(), variable.value.node->origin);
+    initial = expansion.graph().call("within", {initial}, {{"what", "its init"}});
+  }
+  Plan plan(expansion, {{}, {initial}}, variables);
+  plan.run({seed, kernels::scalar::mix(seed, hash_name("variable " + variable.name))}, nullptr, {});
+  variables.set(variable.name, plan.outputs()[0]);
+}
+
+}  // namespace
+
+const void* Counters::find(std::string_view name) const {
+  if (name == counter::seed) return &seed;
+  if (name == counter::key) return &key;
+  if (name == counter::step) return &step;
+  if (name == counter::epoch) return &epoch;
+  if (name == counter::progress) return &progress;
+  return nullptr;
+}
+
+Plan::Plan(const Expansion& expansion, const Computation& computation, VariableStore& variables)
+    : device_(variables.device()), updated_(computation.updated) {
+  Program program{expansion.shared_graph()};
+  for (size_t i = 0; i < computation.results.size(); ++i) {
+    const Value result = computation.results[i];
+    if (result) program.results.push_back(result);
+    if (i < updated_.size()) updated_slots_.push_back(&variables.use(updated_[i], result.dtype()));
+    if (i >= updated_.size()) output_types_.push_back(result ? std::optional(result.type()) : std::nullopt);
+  }
+  program.device_results = updated_.size();
+  for (const Node* node : program.parameters()) {
+    const std::string& name = parameter_name(*node);
+    if (is_counter(name)) continue;
+    read_[name] = expansion.find_variable(name)->definition;
+    if (std::ranges::count(updated_, name) == 0) program.steady.insert(name);
+  }
+  executable_ = device_.compile(program);
+
+  for (const Node* node : executable_->program().parameters()) {
+    const std::string& name = parameter_name(*node);
+    parameters_.push_back({is_counter(name) ? nullptr : &variables.use(name, node->outputs[0].dtype),
+                           program.steady.contains(name), name == counter::cases});
+    parameter_pointers_.push_back(const_cast<void*>(counters_.find(name)));
+  }
+  result_pointers_.resize(program.results.size());
+}
+
+void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when) {
+  counters_ = counters;
+  uint64_t steady_version = 0;
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& parameter = parameters_[i];
+    if (parameter.slot) parameter_pointers_[i] = parameter.slot->current.data();
+    if (parameter.is_cases) parameter_pointers_[i] = const_cast<int64_t*>(counters.cases);
+    if (parameter.steady) steady_version += parameter.slot->version;
+  }
+  auto pointer = result_pointers_.begin();
+  for (VariableStore::Slot* slot : updated_slots_) {
+    if (!slot->next) slot->next = device_.allocate(slot->current.type());
+    *pointer++ = slot->next.data();
+  }
+  outputs_.resize(output_types_.size());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!output_types_[i]) continue;
+    if (!outputs_[i]) outputs_[i] = Tensor::uninitialized(*output_types_[i]);
+    *pointer++ = outputs_[i].data();
+  }
+
+  try {
+    const bool steady_changed = std::exchange(steady_version_, steady_version) != steady_version;
+    executable_->run({parameter_pointers_, result_pointers_, steady_changed, cancel});
+  } catch (const DomainError& error) {
+    const std::string row = describe_row(error), step = when ? when() : "";
+    throw error.origin->error(fmt::format("{}{}{}{}{}", step, step.empty() || row.empty() ? "" : ", ", row,
+                                          step.empty() && row.empty() ? "" : ": ", error.what()));
+  }
+  for (VariableStore::Slot* slot : updated_slots_) {
+    std::swap(slot->current, slot->next);
+    ++slot->version;
+  }
+}
+
+// A row is a case if the node works on data with as many rows.
+std::string Plan::describe_row(const DomainError& error) const {
+  if (error.row < 0) return {};
+  Values sources = error.node->values();
+  for (const Node* node : reachable(executable_->program().results)) {
+    if (node->is("loop") && std::ranges::count(error.node->loops, Loop::of(*node).id) > 0)
+      sources.push_back(node->output());
+  }
+  for (const Node* node : reachable(sources)) {
+    if (!reads_data(node) || node->outputs[0].rows() != error.node->outputs[0].rows()) continue;
+    const int64_t place = counters_.cases ? counters_.cases[error.row] : error.row;
+    return "in " + node->payload_as<Reading>().feed.slot->source->describe_case(place);
+  }
+  return fmt::format("in row {}", error.row);
+}
+
+std::vector<Tensor> Plan::take_outputs() { return std::exchange(outputs_, {}); }
+
+std::unique_ptr<Plan> make_plan(const Model& model, Situation situation, const Recipe& recipe, VariableStore& variables,
+                                uint64_t seed) {
+  situation.variables = variables.types();
+  Expansion expansion(model, std::move(situation));
+  const Computation computation = run_case_by_case_where_needed(expansion, recipe);
+  for (const Variable& variable : expansion.variables) {
+    if (!variables.contains(variable.name)) initialize(expansion, variable, variables, seed);
+  }
+  return std::make_unique<Plan>(expansion, computation, variables);
+}
+
+}  // namespace gibbsflow

@@ -1,0 +1,72 @@
+// A compiled computation, bound to a runner's variables.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gibbsflow/graph/expand/stage.h"
+#include "gibbsflow/graph/run/variable_store.h"
+
+namespace gibbsflow {
+
+// The values of the engine's own parameters.
+struct Counters {
+  uint64_t seed = 0;
+  uint64_t key = 0;
+  int64_t step = 0;
+  int64_t epoch = 0;
+  float progress = 0;
+  const int64_t* cases = nullptr;
+
+  // nullptr if `name` is not that of a single number here.
+  const void* find(std::string_view name) const;
+};
+
+class Plan {
+ public:
+  // The variables that it reads or updates must exist.
+  Plan(const Expansion& expansion, const Computation& computation, VariableStore& variables);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  // Computes the results and replaces the updated variables; if it throws, they keep their values. `when` says which
+  // step this is, in an Error.
+  void run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when);
+
+  // The results after the updates, in the host's memory; unset where the computation's are. Each run overwrites them.
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+  // Hands the outputs over; the next run writes new ones.
+  std::vector<Tensor> take_outputs();
+
+  const std::map<std::string, const VariableDefinition*>& variables_read() const { return read_; }
+  const std::vector<std::string>& variables_updated() const { return updated_; }
+  std::string describe() const { return executable_->describe(); }
+
+ private:
+  struct Parameter {
+    VariableStore::Slot* slot;  // null for a counter
+    bool steady;
+    bool is_cases;
+  };
+
+  std::string describe_row(const DomainError& error) const;
+
+  Device& device_;
+  std::unique_ptr<Executable> executable_;
+  std::vector<std::string> updated_;
+  std::map<std::string, const VariableDefinition*> read_;
+  std::vector<Parameter> parameters_;
+  std::vector<VariableStore::Slot*> updated_slots_;
+  std::vector<std::optional<Type>> output_types_;
+  std::vector<Tensor> outputs_;
+  Counters counters_;
+  std::vector<void*> parameter_pointers_, result_pointers_;
+  uint64_t steady_version_ = 0;
+};
+
+// Expands a recipe, makes the variables that are new, and compiles it.
+std::unique_ptr<Plan> make_plan(const Model& model, Situation situation, const Recipe& recipe, VariableStore& variables,
+                                uint64_t seed);
+
+}  // namespace gibbsflow

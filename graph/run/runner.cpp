@@ -1,0 +1,319 @@
+#include "gibbsflow/graph/run/runner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+
+#include "gibbsflow/graph/run/check.h"
+#include "gibbsflow/graph/run/stage_run.h"
+
+namespace gibbsflow {
+namespace {
+
+using kernels::scalar::mix;
+
+// A checkpoint holds each unfinished stage's step, seconds and report sums under this and the stage's name.
+constexpr std::string_view position_prefix = "position:";
+
+Sources sources_of(const Inputs& inputs) {
+  Sources sources;
+  for (const auto& [name, input] : inputs) {
+    if (!input.source && !input.tensor) throw Error(fmt::format("the input \"{}\" is unset", name));
+    sources[name] = input.source ? input.source : make_source(input.tensor, fmt::format("the tensor \"{}\"", name));
+  }
+  return sources;
+}
+
+// Follows the name through the nodes whose graphs can be told without expanding anything.
+bool may_name_variable(const Model& model, const GraphDefinition& graph, std::string_view name) {
+  const size_t dot = name.find('.');
+  if (dot == std::string_view::npos) return find_named(graph.variables, name) != nullptr;
+  const NodeDefinition* node = find_named(graph.nodes, name.substr(0, dot));
+  if (node == nullptr || !node->is_object) return false;
+  const std::string& op = node->formula.text;
+  const GraphDefinition* inner = node->formula.kind != Formula::name ? nullptr
+                                 : graph.graphs.contains(op)         ? graph.graphs.at(op).get()
+                                 : graph.imported.contains(op)       ? graph.imported.at(op).get()
+                                                                     : model.library_graph(op);
+  return inner == nullptr || may_name_variable(model, *inner, name.substr(dot + 1));
+}
+
+}  // namespace
+
+class Runner::State {
+ public:
+  struct Evaluation {
+    std::vector<std::string> names;
+    std::map<std::string, Feed> feeds;
+    std::unique_ptr<Plan> plan;
+  };
+
+  State(Model given, const RunnerOptions& options)
+      : model(std::move(given)),
+        seed(options.seed),
+        variables(open_device(options.device, {options.threads, options.optimize, options.profiler})),
+        data(model) {}
+
+  const StageDefinition& stage_named(const std::string& name) const {
+    const std::vector<StageDefinition>& all = model.definition().stages;
+    if (const StageDefinition* stage = find_named(all, name)) return *stage;
+    throw Error({model.definition().location.file},
+                fmt::format("there is no stage \"{}\"{}", name, suggest(name, names_of(all), "stages")));
+  }
+
+  // Those with data come first, since they bind the shapes of variables.
+  void prepare(const std::vector<std::string>& names) {
+    for (const bool with_data : {true, false}) {
+      for (const std::string& name : names) {
+        const StageDefinition& stage = stage_named(name);
+        if (stage.data.is_null() == with_data || stages.contains(name)) continue;
+        if (!runs(stage))
+          throw Error(stage.condition->location, stage.label + " cannot run, since its \"if\" does not hold");
+        StageRun& run = stages.try_emplace(name, model, stage, data, variables, seed).first->second;
+        if (const auto restored = positions.extract(name)) {
+          if (restored.mapped().report_sums.size() != run.position.report_sums.size())
+            throw Error("the checkpoint is of another graph");
+          run.position = restored.mapped();
+        }
+        for (const Plan* plan : run.plans())
+          given.insert(plan->variables_updated().begin(), plan->variables_updated().end());
+      }
+    }
+    for (const std::string& name : names) {
+      for (const Plan* plan : stages.at(name).plans()) require_loaded(*plan);
+    }
+  }
+
+  bool runs(const StageDefinition& stage) {
+    if (!stage.condition) return true;
+    Expansion expansion(model, situation(Sources{}));
+    return expansion.holds(*stage.condition, expansion.context(stage.label));
+  }
+
+  Situation situation(const Sources& sources) {
+    Situation situation = data.situation(sources);
+    situation.variables = variables.types();
+    return situation;
+  }
+
+  NamedFormula formula_named(const std::string& name) const {
+    if (const NamedFormula* output = find_named(model.definition().outputs, name)) return *output;
+    const std::string label = fmt::format("fetching \"{}\"", name);
+    Json text = name;
+    text.location = {model.definition().location.file};
+    return {{name, text.location, label}, Formula::parse(text, label)};
+  }
+
+  // The most recently used plans are kept.
+  Evaluation& evaluation(const Sources& sources, const std::vector<std::string>& names) {
+    constexpr size_t most_kept = 16;
+    Situation wanted = data.situation(sources);
+    const auto same_feed = [](const auto& a, const auto& b) {
+      return a.first == b.first && a.second.type == b.second.type && a.second.varies == b.second.varies;
+    };
+    const auto found = std::ranges::find_if(evaluations, [&](const Evaluation& each) {
+      return each.names == names && std::ranges::equal(each.feeds, wanted.feeds, same_feed);
+    });
+    if (found != evaluations.end()) {
+      evaluations.splice(evaluations.begin(), evaluations, found);
+      return evaluations.front();
+    }
+    std::vector<NamedFormula> formulas;
+    formulas.reserve(names.size());
+    for (const std::string& name : names) formulas.push_back(formula_named(name));
+    const Recipe recipe = [formulas](Expansion& expansion) { return expand_formulas(expansion, formulas); };
+    Evaluation made{names, wanted.feeds, make_plan(model, wanted, recipe, variables, seed)};
+    require_loaded(*made.plan);
+    if (evaluations.size() == most_kept) evaluations.pop_back();
+    return evaluations.emplace_front(std::move(made));
+  }
+
+  void require_loaded(const Plan& plan) {
+    for (const auto& [name, definition] : plan.variables_read()) {
+      if (!loaded || given.contains(name)) continue;
+      const auto touches = [&, &variable = name](const StageDefinition& stage) {
+        if (!stage.minimize && !stage.train && stage.assign.empty()) return false;
+        const auto touched = variables_touched(model, stage, variables.types());
+        return !touched || touched->contains(variable);
+      };
+      if (definition->init && std::ranges::none_of(model.definition().stages, touches)) continue;
+      throw Error(definition->location,
+                  fmt::format("the variable \"{}\" is read, but was not loaded, and no stage that runs sets it{}", name,
+                              suggest(name, *loaded, "loaded")));
+    }
+  }
+
+  Model model;
+  uint64_t seed;
+  VariableStore variables;
+  DataSets data;
+  std::map<std::string, StageRun> stages;
+  std::map<std::string, StagePosition> positions;  // restored, of stages that are not yet prepared
+  std::list<Evaluation> evaluations;
+  uint64_t evaluation_count = 0;
+  std::optional<std::vector<std::string>> loaded;  // all that load() was offered
+  std::set<std::string> given;                     // loaded, set, or to be set by a prepared stage
+};
+
+Runner::Runner(Model model, const RunnerOptions& options)
+    : state_(std::make_unique<State>(std::move(model), options)) {}
+Runner::Runner(Runner&&) noexcept = default;
+Runner& Runner::operator=(Runner&&) noexcept = default;
+Runner::~Runner() = default;
+
+const Model& Runner::model() const { return state_->model; }
+
+void Runner::set_data(const std::string& set, const Inputs& inputs) { state_->data.replace(set, sources_of(inputs)); }
+
+std::vector<std::string> Runner::stages() {
+  std::vector<std::string> names;
+  for (const StageDefinition& stage : model().definition().stages) {
+    if (state_->runs(stage)) names.push_back(stage.name);
+  }
+  return names;
+}
+
+void Runner::prepare(const std::vector<std::string>& stages) { state_->prepare(stages); }
+
+std::optional<StageResults> Runner::run_stage(const std::string& name, const StageOptions& options) {
+  prepare({name});
+  try {
+    StageResults results = state_->stages.at(name).run(options);
+    state_->stages.erase(name);
+    state_->variables.erase_all(fmt::format("{}{}:", optimizer_prefix, name));
+    return results;
+  } catch (const Cancelled&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<std::string> Runner::computable_outputs(const Inputs& inputs, std::map<std::string, std::string>* skipped) {
+  Expansion expansion(model(), state_->situation(sources_of(inputs)));
+  std::vector<std::string> names;
+  for (const NamedFormula& output : model().definition().outputs) {
+    try {
+      if (expansion.value(output.formula, expansion.context(output.label))) names.push_back(output.name);
+    } catch (const NotGiven& error) {
+      if (inputs.size() == model().definition().inputs.size()) throw;
+      if (skipped) (*skipped)[output.name] = error.what();
+    }
+  }
+  return names;
+}
+
+void Runner::prepare(const Inputs& inputs, const std::vector<std::string>& names) {
+  state_->evaluation(sources_of(inputs), names);
+}
+
+Tensors Runner::evaluate(const Inputs& inputs, const std::vector<std::string>& names, const std::atomic<bool>* cancel) {
+  const Sources sources = sources_of(inputs);
+  const State::Evaluation& evaluation = state_->evaluation(sources, names);
+  for (const auto& [name, source] : sources) {
+    source->load();
+    evaluation.feeds.at(name).slot->source = source;
+  }
+  const uint64_t key = mix(mix(state_->seed, hash_name("outputs")), state_->evaluation_count);
+  evaluation.plan->run({state_->seed, key}, cancel, {});
+  ++state_->evaluation_count;
+  for (const auto& entry : evaluation.feeds) entry.second.slot->source.reset();
+
+  Tensors results;
+  const std::vector<Tensor> outputs = evaluation.plan->take_outputs();
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (outputs[i]) results[names[i]] = outputs[i];
+  }
+  return results;
+}
+
+Tensor Runner::variable(const std::string& name) const { return state_->variables.get(name); }
+
+Tensors Runner::variables() const {
+  Tensors all;
+  for (const auto& entry : state_->variables.types()) {
+    if (!entry.first.starts_with(optimizer_prefix)) all[entry.first] = variable(entry.first);
+  }
+  return all;
+}
+
+void Runner::set_variable(const std::string& name, const Tensor& value) {
+  if (!may_name_variable(model(), model().definition(), name)) {
+    throw Error(fmt::format("the graph has no variable \"{}\"{}", name,
+                            suggest(name, names_of(model().definition().variables), "variables")));
+  }
+  state_->variables.set(name, value);
+  state_->given.insert(name);
+}
+
+std::vector<std::string> Runner::load(const Tensors& tensors) {
+  std::vector<std::string> extra;
+  if (!state_->loaded) state_->loaded.emplace();
+  for (const auto& [name, tensor] : tensors) {
+    state_->loaded->push_back(name);
+    may_name_variable(model(), model().definition(), name) ? set_variable(name, tensor) : extra.push_back(name);
+  }
+  return extra;
+}
+
+TensorFile Runner::checkpoint() const {
+  TensorFile file;
+  for (const auto& entry : state_->variables.types()) file.tensors[entry.first] = variable(entry.first);
+  std::map<std::string, StagePosition> positions = state_->positions;
+  for (const auto& [name, stage] : state_->stages) positions[name] = stage.position;
+  for (const auto& [name, position] : positions) {
+    std::vector<double> numbers{static_cast<double>(position.step), position.seconds};
+    numbers.insert(numbers.end(), position.report_sums.begin(), position.report_sums.end());
+    file.tensors[std::string(position_prefix) + name] = Tensor::from({std::ssize(numbers)}, numbers);
+  }
+  return file;
+}
+
+void Runner::restore(const TensorFile& checkpoint) {
+  if (!state_->stages.empty()) throw Error("a checkpoint must be restored before any stage is prepared");
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (!name.starts_with(position_prefix)) {
+      state_->variables.set(name, tensor);
+      state_->given.insert(name);
+      continue;
+    }
+    const std::span<const double> numbers = tensor.values<double>();
+    if (numbers.size() < 3 || !(numbers[0] >= 0 && numbers[0] <= max_elements)) {
+      throw Error(fmt::format("the checkpoint's \"{}\" is damaged", name));
+    }
+    state_->positions[name.substr(position_prefix.size())] = {
+        static_cast<int64_t>(numbers[0]), numbers[1], {numbers.begin() + 2, numbers.end()}};
+  }
+}
+
+uint64_t Runner::data_fingerprint() {
+  uint64_t fingerprint = 0;
+  for (const auto& [name, stage] : state_->stages) {
+    const DataSets::Set* set = state_->data.of(state_->stage_named(name));
+    for (const auto& input : set ? set->inputs : Sources{}) {
+      input.second->load();
+      fingerprint = mix(fingerprint, input.second->fingerprint());
+    }
+  }
+  return fingerprint;
+}
+
+std::vector<std::string> Runner::class_names() const {
+  for (const auto& set : state_->data.opened()) {
+    for (const auto& input : set.second.inputs) {
+      if (std::vector<std::string> names = input.second->class_names(); !names.empty()) return names;
+    }
+  }
+  return {};
+}
+
+std::string Runner::describe_plan(const std::string& stage) {
+  prepare({stage});
+  const std::vector<const Plan*> plans = state_->stages.at(stage).plans();
+  return plans.empty() ? "" : plans[0]->describe();
+}
+
+std::string Runner::describe_plan(const Inputs& inputs, const std::vector<std::string>& names) {
+  return state_->evaluation(sources_of(inputs), names).plan->describe();
+}
+
+}  // namespace gibbsflow

@@ -1,0 +1,62 @@
+// A stage, compiled, and how far it has come.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gibbsflow/graph/run/data_sets.h"
+#include "gibbsflow/graph/run/plan.h"
+#include "gibbsflow/graph/run/progress.h"
+
+namespace gibbsflow {
+
+// With the variables, this is all that a stage needs to go on: its batches and draws follow from the step.
+struct StagePosition {
+  int64_t step = 0;
+  double seconds = 0;
+  std::vector<double> report_sums;  // since the last report; the last is the sum of the weights
+};
+
+class StageRun {
+ public:
+  StageRun(const Model& model, const StageDefinition& stage, DataSets& data, VariableStore& variables, uint64_t seed);
+
+  // Throws Cancelled, having finished a whole number of steps.
+  StageResults run(const StageOptions& options);
+
+  std::vector<const Plan*> plans() const;
+
+  StagePosition position;
+
+ private:
+  // For full batches, and for a short last one.
+  struct Plans {
+    std::unique_ptr<Plan> full, last;
+
+    Plan& for_rows(int64_t rows, int64_t batch) const { return rows == batch ? *full : *last; }
+  };
+
+  enum class Gathering { once, by_case, mean };
+
+  int64_t batches() const { return (cases_ + batch_ - 1) / batch_; }
+  int64_t rows_in(int64_t batch_index) const { return std::min(batch_, cases_ - batch_index * batch_); }
+  std::vector<Gathering> choose_gatherings(const Model& model, DataSets& data, const VariableStore& variables,
+                                           const Recipe& recipe) const;
+  Counters counters_at(int64_t step) const;
+  void shuffle(int64_t epoch);
+  void run_step(const StageOptions& options);
+  void report(const StageOptions& options);
+  StageResults gather(const StageOptions& options) const;
+
+  const StageDefinition& stage_;
+  const DataSets::Set* set_;
+  StageSettings settings_;
+  uint64_t seed_, key_;
+  int64_t cases_ = 1, batch_ = 1, steps_ = 0;
+  Plans step_, products_;
+  std::vector<Gathering> gatherings_;
+  std::vector<int64_t> order_;
+  int64_t ordered_epoch_ = -1;
+};
+
+}  // namespace gibbsflow

@@ -1,0 +1,17 @@
+// The header for a program that embeds gibbsflow.
+#pragma once
+
+#include <memory>
+
+#include "gibbsflow/graph/data/npy.h"
+#include "gibbsflow/graph/run/check.h"
+#include "gibbsflow/graph/run/runner.h"
+
+namespace gibbsflow {
+
+// All of gibbsflow's ops, models and shipped graphs. Add your own ops before loading a model.
+std::shared_ptr<Registry> standard_registry();
+
+const char* version();
+
+}  // namespace gibbsflow
