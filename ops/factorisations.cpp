@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "gibbsflow/graph/compile/gradient.h"
 #include "gibbsflow/kernels/cpu/factorise.h"
 #include "gibbsflow/ops/algebra.h"
 #include "gibbsflow/ops/families.h"
@@ -54,6 +55,9 @@ void add_factorisation(Registry& registry, Op op, void (*run)(const Node&, const
   wide.cost = [](const Node& node) {
     return 0.1 * static_cast<double>(node.inputs[0].type().size() * node.inputs[0].shape()[1]);
   };
+  if (!wide.gradient) {
+    wide.gradient = [name = op.name](const Backward& back) -> Values { throw no_gradient_error(back.node, name); };
+  }
   registry.add(wide);
 
   op.shape = nullptr;

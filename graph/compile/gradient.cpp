@@ -77,6 +77,10 @@ void unroll_loops(Value& y, Values& xs) {
 
 }  // namespace
 
+Error no_gradient_error(const Node& node, const std::string& op) {
+  return node.origin->error(fmt::format("{} has no gradient; if none should pass, wrap it in stop_gradient()", op));
+}
+
 Values differentiate(Value y, const Values& sources) {
   if (sources.empty()) return {};
   Graph& graph = y.graph();
@@ -90,10 +94,7 @@ Values differentiate(Value y, const Values& sources) {
     Backward back{*node, {}, {}};
     for (const Value output : node->values()) back.output_gradients.push_back(gradients[output]);
     if (std::ranges::none_of(back.output_gradients, [](Value gradient) { return bool(gradient); })) continue;
-    if (!node->op->gradient) {
-      throw node->origin->error(
-          fmt::format("{} has no gradient; if none should pass, wrap it in stop_gradient()", node->op->name));
-    }
+    if (!node->op->gradient) throw no_gradient_error(*node, node->op->name);
     for (const Value input : node->inputs) back.wanted.push_back(active(input));
 
     const OriginGuard guard(graph, node->origin);

@@ -1,6 +1,7 @@
 #include "gibbsflow/graph/compile/program.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "gibbsflow/graph/compile/fusion.h"
 #include "gibbsflow/graph/compile/loops.h"
@@ -14,16 +15,18 @@ Value copy_of(Value value) { return value.graph().call("cast", {value}, {{"dtype
 // A large batch is read again by each of its users, tile by tile, instead of being held whole between them.
 Values stream_large_reads(const Values& results) {
   constexpr size_t largest_held = size_t{16} << 20;
-  const auto read_again = [](const auto& self, Value value) -> Value {
-    if (!value) return value;
-    const Node& node = *value.node;
-    if (node.is("read")) return value.type().bytes() > largest_held ? node.graph->reapply(node, node.inputs)[0] : value;
-    if (!node.op->view) return value;
-    return keep_or_reapply(node, {self(self, node.inputs[0])})[0];
+  const auto read_again = [](Value value) {
+    const Value storage = value ? storage_of(value) : value;
+    if (!storage || !storage.node->is("read") || storage.type().bytes() <= largest_held) return value;
+    std::vector<const Node*> views;
+    for (; value != storage; value = value.node->inputs[0]) views.push_back(value.node);
+    value = storage.graph().reapply(*storage.node, storage.node->inputs)[0];
+    for (const Node* view : views | std::views::reverse) value = view->graph->reapply(*view, {value})[0];
+    return value;
   };
   return rewrite(results, [&](const Node& node, Values inputs) {
     if (!node.op->view) {
-      for (Value& input : inputs) input = read_again(read_again, input);
+      for (Value& input : inputs) input = read_again(input);
     }
     return keep_or_reapply(node, std::move(inputs));
   });

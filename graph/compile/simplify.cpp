@@ -16,15 +16,24 @@ std::string_view bytes_of(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.data()), tensor.type().bytes()};
 }
 
+size_t hash_of(const Json& json) {
+  if (json.is_integer()) return json.integer();
+  if (json.is_number()) return std::hash<double>()(json.number());
+  if (json.is_string()) return std::hash<std::string>()(json.string());
+  size_t hash = 0;
+  if (json.is_array()) {
+    for (const Json& item : json.array()) hash = kernels::scalar::mix(hash, hash_of(item));
+  } else if (json.is_object()) {
+    for (const auto& entry : json.object()) hash = kernels::scalar::mix(hash, hash_of(entry.second));
+  }
+  return hash;
+}
+
 size_t hash_of(const Node& node, const Values& inputs) {
   size_t hash = std::hash<const Op*>()(node.op);
   for (const Value input : inputs) hash = kernels::scalar::mix(hash, ValueHash()(input));
   if (node.is("constant")) return hash ^ std::hash<std::string_view>()(bytes_of(node.payload_as<Tensor>()));
-  if (node.is("parameter")) return hash ^ std::hash<std::string>()(parameter_name(node));
-  for (const char* name : {"site", "loop"}) {
-    if (const Json* number = node.attributes.find(name); number && number->is_integer()) hash += number->integer();
-  }
-  return hash;
+  return kernels::scalar::mix(hash, hash_of(node.attributes));
 }
 
 bool same_work(const Node& a, const Node& b) {

@@ -268,9 +268,9 @@ Term::List Call::apply_loop(int64_t count, const std::vector<size_t>& carried, V
     bool settled = true;
     for (size_t i = 0; i < carried.size(); ++i) {
       const Term term = body->output(carried[i]);
-      const Value next = term.is_null() ? loop.carried[i] : graph.settle(term.to_value(graph));
+      const Value next = term.is_null() ? loop.carried[i] : term.to_value(graph);
       const Type& type = loop.carried[i].type();
-      const std::optional<Type> wanted = widened(type, next.type());
+      const std::optional<Type> wanted = widened(type, graph.settle(next).type());
       if (!wanted || (*wanted != type && attempt > 2 * carried.size())) {
         throw Error(fmt::format("repeat: \"{}\" goes in with the shape {} and comes back with {}; they must be equal",
                                 names[carried[i]], to_string(type.shape), to_string(next.shape())));

@@ -149,11 +149,8 @@ Term evaluate_here(const Formula& formula, const Context& context) {
       return evaluate_operation(formula, context);
     case Formula::conditional:
       return evaluate(formula.operands[condition_holds(formula.operands[0], context) ? 1 : 2], context);
-    default: {
-      Term::List items;
-      for (const Formula& item : formula.operands) items.push_back(evaluate(item, context));
-      return {std::move(items)};
-    }
+    default:
+      return Term::list_of(formula.operands.size(), [&](size_t i) { return evaluate(formula.operands[i], context); });
   }
 }
 

@@ -2,23 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "gibbsflow/graph/core/structural.h"
 #include "gibbsflow/graph/expand/scope.h"
-#include "gibbsflow/graph/format/references.h"
 
 namespace gibbsflow {
-namespace {
-
-// Asks the outermost call to evaluate a node first, and then try again.
-struct Postponed {
-  Lazy* node;
-  const NodeDefinition* definition;
-};
-
-}  // namespace
-
 Context Context::labelled(std::string new_label) const {
   Context context = *this;
   context.label = std::move(new_label);
@@ -43,17 +30,9 @@ Expansion::~Expansion() = default;
 Context Expansion::context(std::string label) const { return root_->context().labelled(std::move(label)); }
 
 void Expansion::run_at(const std::shared_ptr<const Origin>& origin, const std::function<void()>& work) {
-  if (depth_ == max_depth) {
-    throw origin->error(
-        fmt::format("formulas and graphs nest more than {} deep; does a graph call itself?", max_depth));
-  }
   const OriginGuard guard(*graph_, origin);
-  struct Level {
-    int& depth;
-    ~Level() { --depth; }
-  } const level{++depth_};
   try {
-    depth_ == 1 ? run_outermost(work) : work();
+    stack_.run(work);
   } catch (const Error& error) {
     if (error.located() || !origin->location.file) throw;
     if (dynamic_cast<const NotGiven*>(&error)) throw NotGiven(origin->location, origin->label + ": " + error.what());
@@ -61,31 +40,21 @@ void Expansion::run_at(const std::shared_ptr<const Origin>& origin, const std::f
   }
 }
 
-void Expansion::run_outermost(const std::function<void()>& work) {
-  for (std::vector<Postponed> pending;;) {
-    try {
-      if (pending.empty()) return work();
-      pending.back().node->get().resolved();
-      pending.pop_back();
-    } catch (const Postponed& postponed) {
-      if (std::ranges::count(pending, postponed.node, &Postponed::node) > 0) {
-        throw Error(postponed.definition->location,
-                    postponed.definition->label + ": " + describe_cycle({postponed.definition->name, "..."}));
-      }
-      pending.push_back(postponed);
-    }
-  }
-}
-
-const Term& Expansion::root_node(Lazy& node, const NodeDefinition& definition) {
-  if (depth_ > max_depth / 2 && !node.ready()) throw Postponed{&node, &definition};
-  return node.get();
+void Expansion::count_graph_call() {
+  if (++graph_calls_ <= max_graph_calls) return;
+  throw Error(
+      fmt::format("the graph expands to more than {} calls of graphs; to loop, use \"repeat\"", max_graph_calls));
 }
 
 Value Expansion::value(const Formula& formula, const Context& context) {
+  const Value value = adaptable_value(formula, context);
+  return value ? at(context, formula.location, [&] { return graph_->settle(value); }) : value;
+}
+
+Value Expansion::adaptable_value(const Formula& formula, const Context& context) {
   return at(context, formula.location, [&] {
     const Term term = evaluate(formula, context).resolved();
-    return term.is_null() ? Value{} : graph_->settle(term.to_value(*graph_));
+    return term.is_null() ? Value{} : term.to_value(*graph_);
   });
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "gibbsflow/graph/expand/deep_stack.h"
 #include "gibbsflow/graph/expand/reading.h"
 #include "gibbsflow/graph/expand/term.h"
 #include "gibbsflow/graph/format/model.h"
@@ -56,7 +57,7 @@ struct Context {
 
 class Expansion {
  public:
-  static constexpr int max_depth = 600;
+  static constexpr int max_graph_calls = 100'000;
 
   Expansion(const Model& model, Situation situation);
   ~Expansion();
@@ -81,13 +82,15 @@ class Expansion {
 
   // A formula of the root graph as a tensor; unset if it comes to null.
   Value value(const Formula& formula, const Context& context);
+  // ...or the same, but a literal stays one, to take the type of where it goes.
+  Value adaptable_value(const Formula& formula, const Context& context);
   // ...or as a constant.
   Json known(const Formula& formula, const Context& context, const std::string& what);
   // ...or as the condition of an "if".
   bool holds(const Formula& condition, const Context& context);
 
-  // Evaluates a node of the root graph. Deep in a chain it unwinds first, so that chains may be of any length.
-  const Term& root_node(Lazy& node, const NodeDefinition& definition);
+  // Graphs that call others several times each can expand exponentially, even into few nodes.
+  void count_graph_call();
 
   Value counter(const char* name);
 
@@ -105,15 +108,14 @@ class Expansion {
   }
 
  private:
-  void run_outermost(const std::function<void()>& work);
-
   const Model& model_;
   Situation situation_;
   std::shared_ptr<Graph> graph_;
   std::vector<std::shared_ptr<void>> owned_;
   std::map<std::string, Value> counters_;
   Scope* root_ = nullptr;
-  int depth_ = 0;
+  DeepStack stack_;
+  int graph_calls_ = 0;
 };
 
 Term evaluate(const Formula& formula, const Context& context);

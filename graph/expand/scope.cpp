@@ -32,7 +32,15 @@ Scope::Scope(Expansion& expansion, const Callee& callee, Arguments arguments, co
       enclosing_(callee.enclosing),
       arguments_(std::move(arguments)),
       context_{this, context.path, context.key, context.iteration},
-      caller_(caller) {
+      caller_(caller),
+      depth_(caller ? context.scope->depth_ + 1 : 0) {
+  if (depth_ > max_depth) {
+    // The place alone is given, since the origin's label lists every call on the way.
+    throw Error(caller->location,
+                fmt::format("{}: graphs call graphs more than {} deep; does \"{}\" call itself without end?",
+                            context.label, max_depth, callee.name));
+  }
+  expansion.count_graph_call();
   // A built-in graph speaks as one op, however many others it calls.
   if (caller && definition_.built_in && !context.scope->definition().built_in) {
     caller_ = std::make_shared<Origin>(Origin{caller->location, caller->label + ": " + callee.name});
@@ -118,7 +126,6 @@ Lazy& Scope::lazy(const std::string& name) {
 Term Scope::own(const std::string& name) {
   const Entry& entry = definition_.names.at(name);
   if (entry.kind == Entry::dimension) return {Json(dimension(name))};
-  if (entry.kind == Entry::node && !caller_) return expansion_.root_node(lazy(name), definition_.nodes[entry.index]);
   return lazy(name).get();
 }
 

@@ -18,6 +18,8 @@ struct Arguments {
 
 class Scope {
  public:
+  static constexpr int max_depth = 100;  // of graphs calling graphs
+
   // `context` gives the path, key and iteration; `caller` is null for the root.
   Scope(Expansion& expansion, const Callee& callee, Arguments arguments, const Context& context,
         const std::shared_ptr<const Origin>& caller);
@@ -61,6 +63,7 @@ class Scope {
   Arguments arguments_;
   Context context_;
   std::shared_ptr<const Origin> caller_;
+  int depth_;
   std::map<std::string, Lazy> terms_;
   std::map<size_t, Lazy> outputs_;
   std::map<std::string, int64_t> dimensions_;

@@ -33,7 +33,7 @@ class StepBuilder {
     };
     for (const AssignmentDefinition& assignment : stage_.assign) {
       const Context context = context_for(assignment);
-      const Value value = expansion_.value(assignment.formula, context);
+      const Value value = expansion_.adaptable_value(assignment.formula, context);
       if (!value) continue;
       expansion_.run_at(context.origin_at(assignment.location), [&] { set_next(target_of(assignment), value); });
     }
@@ -46,10 +46,9 @@ class StepBuilder {
     }
     for (const NamedFormula& report : stage_.report) {
       const Context context = context_for(report);
-      const Value value = expansion_.value(report.formula, context);
-      step.results.push_back(expansion_.at(context, report.location, [&] {
-        return value ? graph_.cast(graph_.call("mean", {value}), DType::float64) : graph_.scalar(NAN, DType::float64);
-      }));
+      const Value value = expansion_.adaptable_value(report.formula, context);
+      step.results.push_back(expansion_.at(
+          context, report.location, [&] { return value ? mean_of(value) : graph_.scalar(NAN, DType::float64); }));
     }
     if (objective) {
       const OriginGuard guard(graph_, objective.node->origin);
@@ -67,6 +66,12 @@ class StepBuilder {
   static std::string describe_variable(const std::string& name) {
     if (!name.starts_with(optimizer_prefix)) return fmt::format("the variable \"{}\"", name);
     return fmt::format("the optimiser's \"{}\"", name.substr(name.rfind(':') + 1));
+  }
+
+  // Counts and literals are not rounded to float32 on the way.
+  Value mean_of(Value value) {
+    if (value.dtype() != DType::float32) value = graph_.cast(value, DType::float64);
+    return graph_.cast(graph_.call("mean", {value}), DType::float64);
   }
 
   Value expand_objective() {
@@ -99,7 +104,8 @@ class StepBuilder {
                               to_string(variable.value.shape())));
     }
     const bool fractional = variable.value.dtype() == DType::int64 && value.dtype() != DType::int64;
-    value = fractional ? graph_.call("whole_numbers", {value}, {{"what", describe_variable(variable.name)}})
+    value = fractional ? graph_.call("whole_numbers", {graph_.cast(value, DType::float64)},
+                                     {{"what", describe_variable(variable.name)}})
                        : graph_.cast(value, variable.value.dtype());
     next_[variable.name] = graph_.call("broadcast_to", {value}, {{"shape", variable.value.shape()}});
   }
@@ -159,7 +165,7 @@ class StepBuilder {
     Values variables;
     for (const Trained& each : choose_variables()) {
       if (each.entry && each.entry->gradient) {
-        optimize(each, expansion_.value(*each.entry->gradient, expansion_.context(each.entry->label)));
+        optimize(each, expansion_.adaptable_value(*each.entry->gradient, expansion_.context(each.entry->label)));
       } else {
         derived.push_back(each);
         variables.push_back(each.variable.value);
@@ -203,7 +209,7 @@ class StepBuilder {
       Call& call = *expansion_.make<Call>(*callee.as<Callee>(), context, hash_name(trained.variable.name), place);
       call.set_prefix(fmt::format("{}{}:{}.", optimizer_prefix, stage_.name, trained.variable.name));
       for (const auto& [port, value] : {std::pair{"value", trained.variable.value}, {"gradient", gradient}}) {
-        call.set_input(port, place, expansion_.make<Lazy>([given = value] { return Term{given}; }));
+        call.set_input(port, place, expansion_.make<Lazy>([given = value] { return Term::of(given); }));
       }
       for (const auto& [name, source] : settings.is_object() ? settings.object() : Json::Object{}) {
         if (name != "op" && name != "doc") call.set_attribute(name, source, context);

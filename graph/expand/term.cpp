@@ -20,6 +20,19 @@ Json json_of(const Tensor& tensor, int axis, int64_t& next) {
   return items;
 }
 
+// Lists of lists can double with each node.
+void require_short_list(int64_t items) {
+  if (items > Term::max_items) throw Error(fmt::format("a list may hold at most {} items in all", Term::max_items));
+}
+
+void count_items(const Term::List& list, int depth, int64_t& items) {
+  if (depth > Json::max_depth) throw Error(fmt::format("lists may nest only {} deep", Json::max_depth));
+  require_short_list(items += std::ssize(list));
+  for (const Term& item : list) {
+    if (const Term::List* inner = item.as<Term::List>()) count_items(*inner, depth + 1, items);
+  }
+}
+
 Json json_of(const Tensor& tensor) {
   int64_t next = 0;
   return json_of(tensor, 0, next);
@@ -76,8 +89,20 @@ Term Term::of(const Json& json, Scope* home) {
 }
 
 Term Term::of(Value value) {
-  const bool short_literal = value.node->is("literal") && value.type().size() <= static_cast<int64_t>(max_rank);
+  const int64_t size = value.type().size();
+  // An empty list is read as int64 of one axis.
+  const bool is_listable = size > 0 ? size <= static_cast<int64_t>(max_rank) : value.type() == Type{DType::int64, {0}};
+  const bool short_literal = value.node->is("literal") && is_listable;
   return short_literal ? of(json_of(*constant_of(value))) : Term{value};
+}
+
+Term Term::list_of(size_t count, const std::function<Term(size_t)>& item) {
+  List list;
+  int64_t items = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (const List* inner = list.emplace_back(item(i)).as<List>()) count_items(*inner, 2, items);
+  }
+  return {std::move(list)};
 }
 
 Term Term::resolved() const {
@@ -123,7 +148,11 @@ Json Term::to_json(const std::string& what) const {
     return items;
   }
   if (term.as<Callee>()) throw Error(fmt::format("{} cannot be {}", what, term.describe()));
-  if (const std::optional<Tensor> tensor = fold(*term.as<Value>())) return json_of(*tensor);
+  const Value value = *term.as<Value>();
+  Shape lengths = value.shape();
+  std::ranges::replace(lengths, 0, 1);
+  if (element_count(lengths) > max_items) throw Error(fmt::format("{} cannot be {}", what, term.describe()));
+  if (const std::optional<Tensor> tensor = fold(value)) return json_of(*tensor);
   throw Error(what + " must be known before the graph runs: from numbers, params and dimensions alone");
 }
 

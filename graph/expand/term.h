@@ -31,6 +31,7 @@ struct Callee {
 // A Json is known at compile time, and is never a list. A Call stands for its first output until a port is named.
 struct Term {
   using List = std::vector<Term>;
+  static constexpr int64_t max_items = 1 << 19;  // in a list and those inside it
 
   std::variant<Json, List, Value, Callee, Call*> content;
   std::string unset = {};  // of a null: why, and how to give it
@@ -39,6 +40,8 @@ struct Term {
   static Term of(const Json& json, Scope* home = nullptr);
   // A literal number, or one no longer than a shape, is again known at compile time.
   static Term of(Value value);
+  // [item(0), item(1), ...]. Too many items, or lists that nest too deep, are an Error.
+  static Term list_of(size_t count, const std::function<Term(size_t)>& item);
 
   template <class T>
   const T* as() const {

@@ -18,6 +18,9 @@ void initialize(const Expansion& expansion, const Variable& variable, VariableSt
   if (std::ranges::any_of(reachable({variable.initial}), reads_data)) {
     throw Error(definition.location, definition.label + ": an init cannot read the data; assign to it in a stage");
   }
+  if (!variable.initial.node->loops.empty()) {
+    throw Error(definition.location, definition.label + ": an init cannot read what changes in a repeat");
+  }
   Value initial = variable.initial;
   if (initial.dtype() != DType::int64) {
     const OriginGuard guard(expansion.graph(), variable.value.node->origin);

@@ -1,6 +1,7 @@
 #include "gibbsflow/graph/schedule/memory_plan.h"
 
 #include <algorithm>
+#include <bitset>
 #include <map>
 
 #include "gibbsflow/graph/core/structural.h"
@@ -9,6 +10,9 @@ namespace gibbsflow {
 namespace {
 
 using ValueSet = std::unordered_set<Value, ValueHash>;
+
+// Bit k is set if a region waits for the one k places before it. Forgetting the distant ones keeps planning linear.
+using Ancestors = std::bitset<2048>;
 
 constexpr size_t cached_tile_bytes = size_t{256} << 10;  // leaves most of L2 to the weights
 constexpr size_t largest_tile_bytes = size_t{4} << 20;
@@ -125,19 +129,17 @@ class Planner {
 
     ValueMap<std::vector<size_t>> users;
     const ValueSet shared = find_shared(block, kept, users);
-    std::vector<std::vector<bool>> ancestors(block.regions.size());
+    std::vector<Ancestors> ancestors(block.regions.size());
     std::vector<std::vector<Pool::Block>> dying(block.regions.size());
     for (size_t i = 0; i < block.regions.size(); ++i) {
       const Region& region = block.regions[i];
-      ancestors[i].resize(i);
-      for (const size_t before : region.predecessors) {
-        ancestors[i][before] = true;
-        for (size_t j = 0; j < before; ++j) ancestors[i][j] = ancestors[i][j] || ancestors[before][j];
-      }
+      for (const size_t before : region.predecessors)
+        ancestors[i] |= Ancestors(ancestors[before]).set(0) << (i - before);
+      const auto is_over = [&](size_t user) { return i - user < ancestors[i].size() && ancestors[i][i - user]; };
       for (const Task& task : region.tasks) {
         for (const Value output : task.node->values()) {
           if (task.node->op->view || !shared.contains(output) || plan_.places.contains(output)) continue;
-          Pool::Block taken = pool.take(output.type().bytes(), [&](size_t user) { return bool(ancestors[i][user]); });
+          Pool::Block taken = pool.take(output.type().bytes(), is_over);
           plan_.places[output] = {buffer, taken.offset};
           taken.users = users[output];
           if (!kept.contains(output)) dying[taken.users.back()].push_back(taken);
