@@ -77,7 +77,8 @@ void Checkpoint::require_same(const RunIdentity& wanted, const std::filesystem::
     const std::string old_text = identity.contains(key) ? identity.at(key) : "null";
     if (old_text == text) continue;
     throw Error(
-        fmt::format("cannot resume: the run in {} had {}; repeat its command with --resume, or choose another --out",
+        fmt::format("cannot resume: the run in {} had {}. Repeat its command, choose another --out, or start again "
+                    "with --overwrite",
                     folder.string(), describe_difference(key, old_text, text)));
   }
 }
