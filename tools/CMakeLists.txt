@@ -12,6 +12,7 @@ set(BLA_VENDOR OpenBLAS)
 find_package(BLAS QUIET)
 if(GIBBSFLOW_TESTS AND BLAS_FOUND)
   add_executable(bench_products EXCLUDE_FROM_ALL bench/products.cpp)
-  target_compile_options(bench_products PRIVATE -march=native -ffp-contract=fast)
+  # GCC 12 warns about its own AVX-512 headers.
+  target_compile_options(bench_products PRIVATE -march=native -ffp-contract=fast -Wno-maybe-uninitialized)
   target_link_libraries(bench_products PRIVATE gibbsflow_kernels Eigen3::Eigen BLAS::BLAS)
 endif()

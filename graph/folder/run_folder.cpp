@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <chrono>
 #include <sstream>
+#include <thread>
 
 #include "gibbsflow/graph/core/error.h"
 
@@ -34,6 +36,16 @@ int open_folder(const fs::path& path) {
   const int number = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (number < 0) throw std::system_error(errno, std::generic_category(), "cannot open the folder " + path.string());
   return number;
+}
+
+// Waits a second, since a run that was just killed holds its lock until the system has cleared it away.
+bool take_lock(const Descriptor& folder) {
+  for (int tries = 0; tries < 50; ++tries) {
+    // Any other failure is let pass: some cluster file systems have no locks.
+    if (::flock(folder.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return false;
 }
 
 // The list decides what is removed, and a folder may have come from anywhere.
@@ -64,8 +76,7 @@ int64_t highest_number(const fs::path& stem) {
 }  // namespace
 
 RunFolder::RunFolder(fs::path path) : path_(std::move(path)), lock_(open_folder(path_)) {
-  // Any other failure is let pass: some cluster file systems have no locks.
-  if (::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (!take_lock(lock_)) {
     throw Error(fmt::format("another run is using {}; wait for it, or choose another --out", path_.string()));
   }
   std::istringstream lines(has(list) ? read_file(path_ / list, max_list_bytes) : "");
