@@ -13,6 +13,7 @@ find_package(BLAS QUIET)
 if(GIBBSFLOW_TESTS AND BLAS_FOUND)
   add_executable(bench_products EXCLUDE_FROM_ALL bench/products.cpp)
   # GCC 12 warns about its own AVX-512 headers.
-  target_compile_options(bench_products PRIVATE -march=native -ffp-contract=fast -Wno-maybe-uninitialized)
+  target_compile_options(bench_products PRIVATE
+    -march=native -ffp-contract=fast -Wno-uninitialized -Wno-maybe-uninitialized)
   target_link_libraries(bench_products PRIVATE gibbsflow_kernels Eigen3::Eigen BLAS::BLAS)
 endif()
