@@ -42,7 +42,10 @@ bool same_work(const Node& a, const Node& b) {
   return a.payload == b.payload;
 }
 
-bool computes(const Node& node) { return !node.inputs.empty() && (node.op->cpu || node.op->view); }
+// Whether its outputs follow from its inputs alone.
+bool computes(const Node& node) {
+  return !node.inputs.empty() && !node.op->reads_data && (node.op->cpu || node.op->view);
+}
 
 }  // namespace
 
