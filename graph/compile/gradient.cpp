@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_set>
 
@@ -15,6 +16,10 @@ namespace {
 class Activity {
  public:
   Activity(const Values& sources, const std::vector<const Node*>& nodes) : active_(sources.begin(), sources.end()) {
+    spread(nodes);
+  }
+
+  void spread(const std::vector<const Node*>& nodes) {
     for (const Node* node : nodes) {
       if (!passes(*node)) continue;
       for (const Value output : node->values()) {
@@ -36,44 +41,74 @@ class Activity {
   std::unordered_set<Value, ValueHash> active_;
 };
 
-// The nodes between `xs` and `y`. One that is older than all of `xs` cannot depend on them.
-std::vector<const Node*> nodes_after(const Values& xs, Value y) {
-  const int oldest = std::ranges::min(xs | std::views::transform([](Value x) { return x.node->id; }));
-  return reachable({y}, [&](const Node& node) { return node.id < oldest; });
+// The nodes that `values` need, less those older than `oldest`, which cannot depend on it.
+std::vector<const Node*> nodes_since(int oldest, const Values& values) {
+  return reachable(values, [&](const Node& node) { return node.id < oldest; });
 }
 
-// The active nodes from which a gradient would reach `y`, last first.
-std::vector<const Node*> backward_path(Value y, const Activity& active) {
-  std::vector<const Node*> path = reachable({y}, [&](const Node& node) { return !active.passes(node); });
-  std::ranges::reverse(path);
-  return path;
-}
+// Carries gradients back from the newest node to the oldest.
+class Backpropagation {
+ public:
+  explicit Backpropagation(Activity active) : active_(std::move(active)) {}
 
-// Rewrites `y`, and any of `xs` that follow a loop, until no loop is left on the path.
-void unroll_loops(Value& y, Values& xs) {
-  while (true) {
-    const Activity active(xs, nodes_after(xs, y));
-    const std::vector<const Node*> path = backward_path(y, active);
-    const auto last = std::ranges::find_if(path, [](const Node* node) { return node->is("loop"); });
-    if (last == path.end()) return;
-    const Loop loop = Loop::of(**last);
+  void add(Value value, Value gradient) {
+    if (!gradient || !active_(value)) return;
+    gradient = value.graph().cast(gradient, value.dtype());
+    Value& total = gradients_[value];
+    total = total ? value.graph().call("add", {total, gradient}) : gradient;
+    pending_[value.node->id] = value.node;
+  }
+
+  void run() {
+    while (!pending_.empty()) {
+      const Node& node = *pending_.extract(pending_.begin()).mapped();
+      if (!active_.passes(node)) continue;
+      const OriginGuard guard(*node.graph, node.origin);
+      node.is("loop") ? pass_loop(node) : pass_op(node);
+    }
+  }
+
+  Values gradients_of(Values values) {
+    for (Value& value : values) value = gradients_[value];
+    return values;
+  }
+
+ private:
+  void pass_op(const Node& node) {
+    if (!node.op->gradient) throw no_gradient_error(node, node.op->name);
+    Backward back{node, gradients_of(node.values()), {}};
+    for (const Value input : node.inputs) back.wanted.push_back(active_(input));
+    const Values parts = node.op->gradient(back);
+    for (size_t i = 0; i < std::min(parts.size(), node.inputs.size()); ++i) {
+      if (!back.wanted[i] || !parts[i]) continue;
+      if (const Shape& shape = node.inputs[i].shape(); parts[i].shape() != shape) {
+        throw node.origin->error(fmt::format("the gradient rule of {} gave {} for an input of shape {}", node.op->name,
+                                             to_string(parts[i].shape()), to_string(shape)));
+      }
+      add(node.inputs[i], parts[i]);
+    }
+  }
+
+  // Only the gradient uses the unrolled copy. What follows the loop must keep its nodes, since a gradient of this
+  // gradient may be taken by one of them.
+  void pass_loop(const Node& node) {
+    const Loop loop = Loop::of(node);
     if (loop.count > max_differentiated_repeats) {
-      throw(*last)->origin->error(
+      throw node.origin->error(
           fmt::format("a gradient cannot pass through more than {} repeats, and this node has {}; repeat less, or "
                       "read it through stop_gradient()",
                       max_differentiated_repeats, loop.count));
     }
-    xs.push_back(y);
-    xs = rewrite(xs, [&](const Node& node, Values inputs) {
-      if (&node != *last) return keep_or_copy(node, std::move(inputs));
-      Values outputs = unroll(loop);
-      for (Value& output : outputs) output = distinct(output);
-      return outputs;
-    });
-    y = xs.back();
-    xs.pop_back();
+    const auto first_copy = static_cast<int>(node.graph->nodes().size());
+    const Values unrolled = unroll(loop);
+    active_.spread(nodes_since(first_copy, unrolled));
+    for (const Value output : node.values()) add(unrolled[output.index], gradients_[output]);
   }
-}
+
+  Activity active_;
+  ValueMap<Value> gradients_;
+  std::map<int, const Node*, std::greater<>> pending_;
+};
 
 }  // namespace
 
@@ -81,40 +116,13 @@ Error no_gradient_error(const Node& node, const std::string& op) {
   return node.origin->error(fmt::format("{} has no gradient; if none should pass, wrap it in stop_gradient()", op));
 }
 
-Values differentiate(Value y, const Values& sources) {
-  if (sources.empty()) return {};
-  Graph& graph = y.graph();
-  Values xs = sources;
-  unroll_loops(y, xs);
-  const Activity active(xs, nodes_after(xs, y));
-
-  ValueMap<Value> gradients;
-  if (active(y)) gradients[y] = graph.call("broadcast_to", {graph.scalar(1, y.dtype())}, {{"shape", y.shape()}});
-  for (const Node* node : backward_path(y, active)) {
-    Backward back{*node, {}, {}};
-    for (const Value output : node->values()) back.output_gradients.push_back(gradients[output]);
-    if (std::ranges::none_of(back.output_gradients, [](Value gradient) { return bool(gradient); })) continue;
-    if (!node->op->gradient) throw no_gradient_error(*node, node->op->name);
-    for (const Value input : node->inputs) back.wanted.push_back(active(input));
-
-    const OriginGuard guard(graph, node->origin);
-    const Values parts = node->op->gradient(back);
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (!back.wanted[i] || !parts[i]) continue;
-      const Value input = node->inputs[i];
-      if (parts[i].shape() != input.shape()) {
-        throw node->origin->error(fmt::format("the gradient rule of {} gave {} for an input of shape {}",
-                                              node->op->name, to_string(parts[i].shape()), to_string(input.shape())));
-      }
-      const Value part = graph.cast(parts[i], input.dtype());
-      Value& total = gradients[input];
-      total = total ? graph.call("add", {total, part}) : part;
-    }
-  }
-
-  Values result;
-  for (const Value x : xs) result.push_back(gradients[x]);
-  return result;
+Values differentiate(Value y, const Values& xs) {
+  if (xs.empty()) return {};
+  const int oldest = std::ranges::min(xs | std::views::transform([](Value x) { return x.node->id; }));
+  Backpropagation pass(Activity(xs, nodes_since(oldest, {y})));
+  pass.add(y, y.graph().call("broadcast_to", {y.graph().scalar(1, y.dtype())}, {{"shape", y.shape()}}));
+  pass.run();
+  return pass.gradients_of(xs);
 }
 
 }  // namespace gibbsflow

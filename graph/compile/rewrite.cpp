@@ -21,16 +21,7 @@ Values rewrite_nodes(const std::vector<const Node*>& nodes, const Values& result
   return translate(results);
 }
 
-}  // namespace
-
-Values rewrite(const Values& results, const RewriteRule& rule) {
-  return rewrite_nodes(reachable(results), results, rule);
-}
-
-Values keep_or_reapply(const Node& node, Values inputs) {
-  return inputs == node.inputs ? node.values() : node.graph->reapply(node, std::move(inputs));
-}
-
+// As keep_or_reapply, where the old node stays in use beside the copy: a copied loop gets loop values of its own.
 Values keep_or_copy(const Node& node, Values inputs) {
   if (!node.is("loop") || inputs == node.inputs) return keep_or_reapply(node, std::move(inputs));
   Graph& graph = *node.graph;
@@ -42,6 +33,16 @@ Values keep_or_copy(const Node& node, Values inputs) {
   const Value iteration = loop_value(graph, copy.id, iteration_index, {DType::int64, {}});
   copy.set_results(substitute(old, old.results(), copy.carried, iteration));
   return copy.apply(graph);
+}
+
+}  // namespace
+
+Values rewrite(const Values& results, const RewriteRule& rule) {
+  return rewrite_nodes(reachable(results), results, rule);
+}
+
+Values keep_or_reapply(const Node& node, Values inputs) {
+  return inputs == node.inputs ? node.values() : node.graph->reapply(node, std::move(inputs));
 }
 
 Values substitute(const Loop& loop, const Values& values, const Values& carried, Value iteration) {

@@ -16,9 +16,6 @@ Values rewrite(const Values& results, const RewriteRule& rule);
 // The node itself if `inputs` are its own, else a copy on them.
 Values keep_or_reapply(const Node& node, Values inputs);
 
-// The same where the old node may stay in use beside the copy: a copied loop gets loop values of its own.
-Values keep_or_copy(const Node& node, Values inputs);
-
 // `values` with the loop's carried values, and its iteration count if one is given, replaced.
 Values substitute(const Loop& loop, const Values& values, const Values& carried, Value iteration = {});
 
