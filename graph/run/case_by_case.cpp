@@ -34,6 +34,16 @@ std::vector<const Node*> nodes_after_varying(const Graph& graph) {
   return nodes;
 }
 
+// Expands a batch of one. A fault is harmless if it comes after the front, where such a batch need not work.
+std::exception_ptr failure_of(const Recipe& recipe, Expansion& expansion) {
+  try {
+    recipe(expansion);
+    return nullptr;
+  } catch (const Error&) {
+    return std::current_exception();
+  }
+}
+
 // The part of the graph that runs case by case.
 class Front : public Reading {
  public:
@@ -130,12 +140,7 @@ class Front : public Reading {
       each.slot = compiled.slots.emplace_back(std::make_shared<SourceSlot>());
     }
     Expansion expansion(model_, std::move(situation));
-    std::exception_ptr failure;
-    try {
-      recipe_(expansion);
-    } catch (const Error&) {
-      failure = std::current_exception();  // harmless if it came after the front, where a batch of one need not work
-    }
+    const std::exception_ptr failure = failure_of(recipe_, expansion);
     const std::vector<const Node*> nodes = nodes_after_varying(expansion.graph());
     Program program{expansion.shared_graph()};
     for (const Output& output : outputs) {
@@ -209,32 +214,73 @@ const Op& case_by_case() {
   return op;
 }
 
-// Expands the recipe again for cases of another shape, and returns the nodes that come out differently.
-NodeSet find_varying(const Expansion& expansion, const Recipe& recipe, const Values& results) {
-  Situation other = expansion.situation();
-  for (auto& [name, feed] : other.feeds) {
+// Whether a node of one expansion and its twin in another differ in their shapes, or are different constants.
+bool differ(const Node& node, const Node& twin) {
+  const Tensor *constant = constant_of(node.output()), *other = constant_of(twin.output());
+  return node.outputs != twin.outputs ||
+         (constant && (!other || std::memcmp(constant->data(), other->data(), constant->type().bytes()) != 0));
+}
+
+// The front runs as batches of one, so a number that follows the size of the batch would be wrong there.
+void reject_uses_of_batch_size(const Expansion& expansion, const Recipe& recipe, const Values& frontier) {
+  Situation single = expansion.situation();
+  if (single.batch) single.batch = 1;
+  for (auto& entry : single.feeds) entry.second.type.shape[0] = 1;
+  Expansion second(expansion.model(), std::move(single));
+  failure_of(recipe, second);
+  const std::deque<Node>& twins = second.graph().nodes();
+  for (const Node* node : reachable(frontier)) {
+    if (!constant_of(node->output()) || node->id >= std::ssize(twins) || !differ(*node, twins[node->id])) continue;
+    throw node->origin->error(fmt::format("it uses the number of cases while their shapes differ; {}", mend));
+  }
+}
+
+// Larger cases, so that every window still fits, and either tall or wide, so that keeping the aspect shows too.
+Situation with_other_shapes(Situation situation, bool tall) {
+  for (auto& [name, feed] : situation.feeds) {
     if (!feed.varies) continue;
     const Shape stored = feed.slot->source->shape();
-    int64_t share = 8;
+    Shape& shape = feed.type.shape;
+    const int64_t side = *std::max_element(shape.begin() + 1, shape.end()) + 11;
+    bool longer = !tall;
     for (size_t axis = 0; axis < stored.size(); ++axis) {
-      if (stored[axis] == Source::varies) feed.type.shape[axis] += feed.type.shape[axis] / std::exchange(share, 3) + 11;
+      if (stored[axis] == Source::varies) shape[axis] = (longer = !longer) ? side + side / 3 : side;
     }
   }
-  Expansion second(expansion.model(), std::move(other));
-  const std::vector<const Node*> nodes = reachable(results), twins = reachable(recipe(second).results);
+  return situation;
+}
+
+// Expands the recipe again for cases of other shapes, and returns the nodes that come out differently.
+NodeSet find_varying(const Expansion& expansion, const Recipe& recipe, const Values& results) {
+  const std::vector<const Node*> nodes = reachable(results);
   NodeSet varying;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    const Node& node = *nodes[i];
-    if (i >= twins.size() || twins[i]->op != node.op) {
-      throw node.origin->error(fmt::format("an \"if\" cannot depend on a dimension that varies by case; {}", mend));
-    }
-    const Tensor *constant = constant_of(node.output()), *twin = constant_of(twins[i]->output());
-    if (node.outputs != twins[i]->outputs ||
-        (constant && std::memcmp(constant->data(), twin->data(), constant->type().bytes()) != 0)) {
-      varying.insert(&node);
+  for (const bool tall : {false, true}) {
+    Expansion other(expansion.model(), with_other_shapes(expansion.situation(), tall));
+    const std::vector<const Node*> twins = reachable(recipe(other).results);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (i >= twins.size() || twins[i]->op != nodes[i]->op) {
+        throw nodes[i]->origin->error(
+            fmt::format("an \"if\" cannot depend on a dimension that varies by case; {}", mend));
+      }
+      if (differ(*nodes[i], *twins[i])) varying.insert(nodes[i]);
     }
   }
   return varying;
+}
+
+// In the front, each row must need only the same row of whatever comes from the data.
+void reject_mixing(const Values& frontier, const NodeSet& varying) {
+  NodeSet per_case;
+  for (const Node* node : reachable(frontier)) {
+    if (node->op->reads_data || (node->is("loop_value") && varying.contains(node))) per_case.insert(node);
+    const RowRule rule = row_rule(*node);
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (!per_case.contains(node->inputs[i].node)) continue;
+      per_case.insert(node);
+      if (node->is("loop") || (rule.kind == RowRule::map && i < rule.split.size() && rule.split[i])) continue;
+      throw node->origin->error(fmt::format("{} mixes cases whose shapes differ; {}", node->op->name, mend));
+    }
+  }
 }
 
 }  // namespace
@@ -266,13 +312,8 @@ Computation run_case_by_case_where_needed(Expansion& expansion, const Recipe& re
     frontier.push_back(value);
   }
   if (frontier.empty()) return computation;
-  for (const Node* node : reachable(frontier)) {
-    const bool per_case = node->op->reads_data || std::ranges::count(after_varying, node) > 0;
-    if (!per_case || node->is("loop") || row_rule(*node).kind == RowRule::map || feed->second.type.rows() == 1)
-      continue;
-    throw node->origin->error(fmt::format("{} mixes cases whose shapes differ; {}", node->op->name, mend));
-  }
-
+  if (feed->second.type.rows() > 1) reject_mixing(frontier, varying);
+  reject_uses_of_batch_size(expansion, recipe, frontier);
   const auto front = std::make_shared<Front>(expansion, recipe, frontier);
   Values inputs = front->parameters;
   inputs.insert(inputs.begin(), expansion.situation().batch ? expansion.counter(counter::cases) : Value{});
