@@ -198,6 +198,12 @@ Value where(Value condition, Value a, Value b) {
   return choose(graph.cast(truth(condition), dtype), a, b);
 }
 
+// At a tie `maximum` favours b and the gap favours a, so each gets half the gradient. Equal infinities have no gap.
+Value log_add_exp(Value a, Value b) {
+  const Value gap = choose(positive(a - b), b - a, a - b);
+  return call("maximum", {a, b}) + call("softplus", {only_where(call("select_equal", {gap, gap}), gap)});
+}
+
 Value gradient(Value y, Value x) {
   if (x.node->is("literal"))
     throw Error("x is a plain number; make it a node or an input with a type, as in float32(1.5)");
@@ -231,10 +237,7 @@ void add_arithmetic(Registry& registry) {
          RULE(call("minimum", {call("maximum", {in[0], in[1]}), in[2]})));
   define("log2", {"x"}, "The logarithm to base 2.", RULE(call("log", {in[0]}) / std::numbers::ln2));
   define("log10", {"x"}, "The logarithm to base 10.", RULE(call("log", {in[0]}) / std::numbers::ln10));
-  define("logaddexp", {"a", "b"}, "log(exp(a) + exp(b)), without overflow.",
-         RULE(where(compare("select_less", in[0], in[1]),
-                    in[1] + call("softplus", {call("minimum", {in[0] - in[1], literal(in[0], 0)})}),
-                    in[0] + call("softplus", {in[1] - call("maximum", {in[0], literal(in[0], -3e38)})}))));
+  define("logaddexp", {"a", "b"}, "log(exp(a) + exp(b)), without overflow.", RULE(log_add_exp(in[0], in[1])));
   define("less", {"a", "b"}, "a < b, as 1 or 0.", RULE(compare("select_less", in[0], in[1])));
   define("less_equal", {"a", "b"}, "a <= b", RULE(compare("select_less_equal", in[0], in[1])));
   define("greater", {"a", "b"}, "a > b", RULE(compare("select_less", in[1], in[0])));

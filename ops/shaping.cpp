@@ -102,15 +102,22 @@ Value filled(const Node& node, double number) {
   return filled(node, number, {dtype_attribute(node), node.attribute("shape").integers("shape")});
 }
 
+// A range is held whole, from the time the graph is expanded.
+Tensor range_of(DType dtype, int64_t count) {
+  constexpr int64_t longest = int64_t{1} << 26;
+  if (count > longest) throw Error(fmt::format("a range of {} numbers is too large; the limit is {}", count, longest));
+  return Tensor::uninitialized({dtype, {count}});
+}
+
 Value counting(Graph& graph, int64_t count) {
-  Tensor numbers({DType::int64, {count}});
+  const Tensor numbers = range_of(DType::int64, count);
   std::iota(numbers.values<int64_t>().begin(), numbers.values<int64_t>().end(), 0);
   return graph.constant(numbers);
 }
 
 // Worked out in float64, then left to take the type of the values beside it.
 Value evenly_spaced(Graph& graph, double start, double step, int64_t count) {
-  Tensor numbers({DType::float64, {count}});
+  const Tensor numbers = range_of(DType::float64, count);
   for (int64_t i = 0; i < count; ++i) numbers.values<double>()[i] = start + step * static_cast<double>(i);
   return graph.literal(numbers);
 }

@@ -75,6 +75,8 @@ class DomainError : public Error {
   const Node* node = nullptr;
 };
 
+// "255", "0.5", "inf" or "NaN".
+std::string describe_number(double value);
 // What a user might do about a value that is NaN or outside [low, high].
 std::string out_of_range_mend(double value, double low, double high);
 

@@ -38,7 +38,7 @@ Kernel range_kernel(const Type& type, double low, double high, Fail fail) {
 Kernel within_kernel(const Node& node, int64_t /*max_rows*/) {
   const double low = node.attribute("low").number(), high = node.attribute("high").number();
   return range_kernel(node.outputs[0], low, high, [=, what = node.attribute("what").string()](double x, int64_t row) {
-    throw DomainError(fmt::format("{} must be in [{:g}, {:g}], but got {:g}; {}", what, low, high, x,
+    throw DomainError(fmt::format("{} must be in [{:g}, {:g}], but got {}; {}", what, low, high, describe_number(x),
                                   out_of_range_mend(x, low, high)),
                       row);
   });
@@ -59,7 +59,7 @@ Kernel finite_kernel(const Node& node, int64_t /*max_rows*/) {
   return range_kernel(node.outputs[0], -largest, largest, [what = node.attribute("what").string()](double x, int64_t) {
     throw DomainError(
         fmt::format("{} is no longer finite (it became {}); lower the rate, or look for a division by zero or log(0)",
-                    what, std::isnan(x) ? "NaN" : fmt::to_string(x)));
+                    what, describe_number(x)));
   });
 }
 
@@ -70,8 +70,9 @@ Kernel whole_numbers_kernel(const Node& node, int64_t /*max_rows*/) {
       for (int64_t i = 0; i < call.rows * row_size; ++i) {
         const T value = call.input<T>(0)[i];
         if (value != std::floor(value)) {
-          throw DomainError(fmt::format("{} must be whole numbers, but got {:g}; use round() or floor()", what, value),
-                            call.first_row + i / row_size);
+          throw DomainError(
+              fmt::format("{} must be whole numbers, but got {}; use round() or floor()", what, describe_number(value)),
+              call.first_row + i / row_size);
         }
         call.output<int64_t>()[i] = kernels::scalar::convert<int64_t>(value);
       }
@@ -123,6 +124,8 @@ void add_checks(Registry& registry) {
 }
 
 }  // namespace
+
+std::string describe_number(double value) { return std::isnan(value) ? "NaN" : fmt::format("{:.8g}", value); }
 
 std::string out_of_range_mend(double value, double low, double high) {
   if (std::isnan(value)) return "look for 0 / 0, inf - inf or the log of a negative number before this node";

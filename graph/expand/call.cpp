@@ -245,6 +245,9 @@ Term::List Call::apply_repeatedly() {
     Call* once = one_iteration(graph.scalar(0, DType::int64));
     for (size_t i = 0; i < names.size(); ++i) outputs[i] = once->output(i);
   }
+  for (const size_t i : count == 0 ? carried : std::vector<size_t>{}) {
+    if (const Value* value = outputs[i].as<Value>()) outputs[i] = {distinct(*value)};
+  }
   if (count <= 1) return outputs;
   Values initial;
   for (const size_t i : carried) initial.push_back(outputs[i].to_value(graph));

@@ -207,7 +207,7 @@ int64_t Scope::dimension(const std::string& name) {
     if (dimensions_.contains(name)) break;
     if (!axis_named(input.shape, name) || lazy(input.name).running()) continue;
     try {
-      why = own(input.name).unset;
+      if (const Term term = own(input.name); why.empty()) why = term.unset;
     } catch (const NotGiven& error) {
       why = error.what();
     }

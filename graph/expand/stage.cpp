@@ -103,6 +103,7 @@ class StepBuilder {
       throw Error(fmt::format("the value has the shape {}, but \"{}\" has {}", to_string(value.shape()), variable.name,
                               to_string(variable.value.shape())));
     }
+    const OriginGuard guard(graph_, value.node->origin);  // a value that goes bad names the node that made it
     const bool fractional = variable.value.dtype() == DType::int64 && value.dtype() != DType::int64;
     value = fractional ? graph_.call("whole_numbers", {graph_.cast(value, DType::float64)},
                                      {{"what", describe_variable(variable.name)}})

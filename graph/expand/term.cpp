@@ -20,17 +20,23 @@ Json json_of(const Tensor& tensor, int axis, int64_t& next) {
   return items;
 }
 
-// Lists of lists can double with each node.
-void require_short_list(int64_t items) {
-  if (items > Term::max_items) throw Error(fmt::format("a list may hold at most {} items in all", Term::max_items));
+// Lists of lists can double with each node. With `through_calls`, a call counts as its first output.
+void count_items(const Term& term, bool through_calls, int64_t& items, int depth = 1) {
+  if (through_calls && term.as<Call*>()) return count_items(term.resolved(), true, items, depth);
+  const Term::List* list = term.as<Term::List>();
+  if (list == nullptr) return;
+  if (depth > Json::max_depth) throw Error(fmt::format("lists may nest only {} deep", Json::max_depth));
+  if ((items += std::ssize(*list)) > Term::max_items) {
+    throw Error(fmt::format("a list may hold at most {} items in all", Term::max_items));
+  }
+  for (const Term& item : *list) count_items(item, through_calls, items, depth + 1);
 }
 
-void count_items(const Term::List& list, int depth, int64_t& items) {
-  if (depth > Json::max_depth) throw Error(fmt::format("lists may nest only {} deep", Json::max_depth));
-  require_short_list(items += std::ssize(list));
-  for (const Term& item : list) {
-    if (const Term::List* inner = item.as<Term::List>()) count_items(*inner, depth + 1, items);
-  }
+// The term resolved, once it is known to be small enough to walk.
+Term walkable(const Term& term) {
+  int64_t items = 0;
+  count_items(term, true, items);
+  return term.resolved();
 }
 
 Json json_of(const Tensor& tensor) {
@@ -99,9 +105,7 @@ Term Term::of(Value value) {
 Term Term::list_of(size_t count, const std::function<Term(size_t)>& item) {
   List list;
   int64_t items = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (const List* inner = list.emplace_back(item(i)).as<List>()) count_items(*inner, 2, items);
-  }
+  for (size_t i = 0; i < count; ++i) count_items(list.emplace_back(item(i)), false, items, 2);
   return {std::move(list)};
 }
 
@@ -117,7 +121,7 @@ bool Term::is_null() const {
 }
 
 bool Term::is_known() const {
-  const Term term = resolved();
+  const Term term = walkable(*this);
   return term.as<List>() ? std::ranges::all_of(*term.as<List>(), &Term::is_known) : term.as<Json>() != nullptr;
 }
 
@@ -133,7 +137,7 @@ Value Term::to_value(Graph& graph) const {
 }
 
 Json Term::to_json(const std::string& what) const {
-  const Term term = resolved();
+  const Term term = walkable(*this);
   if (const Json* json = term.as<Json>()) {
     Json plain = *json;
     plain.location = {};

@@ -107,13 +107,14 @@ void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const 
 // A row is a case if the node works on data with as many rows.
 std::string Plan::describe_row(const DomainError& error) const {
   if (error.row < 0) return {};
+  const int64_t rows = rows_of(*error.node, row_rule(*error.node));
   Values sources = error.node->values();
   for (const Node* node : reachable(executable_->program().results)) {
     if (node->is("loop") && std::ranges::count(error.node->loops, Loop::of(*node).id) > 0)
       sources.push_back(node->output());
   }
   for (const Node* node : reachable(sources)) {
-    if (!reads_data(node) || node->outputs[0].rows() != error.node->outputs[0].rows()) continue;
+    if (!reads_data(node) || node->outputs[0].rows() != rows) continue;
     const int64_t place = counters_.cases ? counters_.cases[error.row] : error.row;
     return "in " + node->payload_as<Reading>().feed.slot->source->describe_case(place);
   }

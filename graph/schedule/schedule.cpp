@@ -38,7 +38,7 @@ void run_whole(Task& task) {
 bool split_body_by_rows(const Loop& loop, std::vector<Task>& body) {
   const int64_t rows = loop.carried[0].type().rows();
   const auto has_rows = [&](Value value) { return value.rank() > 0 && value.shape()[0] == rows; };
-  if (!std::ranges::all_of(loop.results(), has_rows)) return false;
+  if (rows == 0 || !std::ranges::all_of(loop.results(), has_rows)) return false;
 
   std::unordered_set<const Node*> needed_whole;
   std::vector<Task> changed = body;
