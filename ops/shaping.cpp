@@ -169,6 +169,7 @@ Value triangle(const Node& node, const char* comparison) {
 Value one_hot(const Node& node) {
   Graph& graph = *node.graph;
   const int64_t classes = node.attribute("classes").integer("classes");
+  if (classes < 1) throw Error(fmt::format("classes must be at least 1, not {}", classes));
   const Value labels = call("within", {graph.cast(node.inputs[0], DType::float64)},
                             {{"low", 0}, {"high", classes - 1}, {"what", "one_hot's labels, which count from 0,"}});
   return call("equal",

@@ -65,7 +65,6 @@ class Lazy {
 
   const Term& get();
   bool running() const { return running_; }
-  bool ready() const { return term_.has_value(); }
 
  private:
   std::function<Term()> make_;

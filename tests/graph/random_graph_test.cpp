@@ -1,9 +1,8 @@
-// GIBBSFLOW_TEST_SEEDS multiplies the number of graphs, for a longer search.
 #include "tests/graph/random_graph.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <utility>
 
 #include "tests/support/running.h"
 
@@ -12,11 +11,6 @@ namespace {
 
 // Of a float64 result: the roundings of a few thousand operations, magnified by gradients.
 constexpr double relative_tolerance = 1e-10;
-
-uint64_t seeds(uint64_t usual) {
-  const char* factor = std::getenv("GIBBSFLOW_TEST_SEEDS");
-  return usual * (factor ? std::strtoull(factor, nullptr, 10) : 1);
-}
 
 // The second run of a plan, after a run on other variables, so that anything stale would show.
 Tensors run(const RandomGraph& graph, DType dtype, const RunnerOptions& options, std::vector<std::string> names = {}) {
@@ -41,9 +35,9 @@ void check_close(const Tensors& found, const Tensors& wanted) {
 }
 
 // Calls `test` on graphs that have these options but for the seed.
-void for_each_graph(uint64_t count, RandomGraphOptions options,
+void for_each_graph(int count, RandomGraphOptions options,
                     const std::function<void(const RandomGraph&, RandomGraphOptions)>& test) {
-  for (options.seed = 0; options.seed < seeds(count); ++options.seed) {
+  for (options.seed = 0; std::cmp_less(options.seed, trials(count)); ++options.seed) {
     const RandomGraph graph(options);
     INFO("seed ", options.seed, ":\n", graph.keys(DType::float64));
     test(graph, options);

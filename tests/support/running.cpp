@@ -17,6 +17,11 @@ std::string device() {
 
 bool on_cpu() { return device() == "cpu"; }
 
+int trials(int usual) {
+  const char* effort = std::getenv("GIBBSFLOW_TEST_EFFORT");
+  return effort ? usual * std::stoi(effort) : usual;
+}
+
 void for_each_instruction_set(const std::function<void(const std::string&)>& action) {
   if (!on_cpu()) return action(device());
   for (const std::string& name : kernels::cpu::instruction_sets()) {

@@ -14,6 +14,9 @@ namespace gibbsflow::testing {
 
 bool on_cpu();
 
+// How many random trials to make: GIBBSFLOW_TEST_EFFORT multiplies the usual number, for a longer search.
+int trials(int usual);
+
 // Calls `action` under each instruction set, best first; on another device than the CPU, once.
 void for_each_instruction_set(const std::function<void(const std::string& name)>& action);
 
