@@ -43,25 +43,40 @@ target_compile_definitions(gibbsflow_kernels PRIVATE
 target_link_libraries(gibbsflow_kernels PRIVATE hwy::hwy Eigen3::Eigen)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS graph/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/graph/cuda/module/")
 add_library(gibbsflow_graph STATIC ${sources})
 target_link_libraries(gibbsflow_graph
   PUBLIC gibbsflow_kernels
-  PRIVATE fmt::fmt libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json PNG::PNG TBB::tbb ZLIB::ZLIB)
+  PRIVATE fmt::fmt libjpeg-turbo::turbojpeg nlohmann_json::nlohmann_json PNG::PNG TBB::tbb ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(gibbsflow_graph PRIVATE -fopenmp-simd)
 
+# The CUDA kernels are compiled at run time, for the shapes of each plan, so the library holds their source.
 file(GLOB graph_files CONFIGURE_DEPENDS models/*.json graphs/*.json)
+file(GLOB cuda_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} kernels/*.h kernels/cuda/*)
 add_custom_command(
-  OUTPUT graph_files.cpp
-  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=graph_files.cpp
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed_graphs.cmake
-  DEPENDS ${graph_files} cmake/embed_graphs.cmake)
+  OUTPUT embedded_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} "-DCUDA_HEADERS=${cuda_headers}"
+          -DOUTPUT=embedded_files.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
+  DEPENDS ${graph_files} ${cuda_headers} cmake/embed_files.cmake
+  VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp)
-add_library(gibbsflow STATIC ${sources} graph_files.cpp)
+add_library(gibbsflow STATIC ${sources} embedded_files.cpp)
 add_library(gibbsflow::gibbsflow ALIAS gibbsflow)
 target_link_libraries(gibbsflow PUBLIC gibbsflow_graph PRIVATE fmt::fmt)
 set_source_files_properties(ops/gibbsflow.cpp PROPERTIES COMPILE_DEFINITIONS "GIBBSFLOW_VERSION=\"${PROJECT_VERSION}\"")
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/ops/gibbsflow.h ${include_root}/gibbsflow/gibbsflow.h SYMBOLIC)
+
+# Only this module links the toolkit, and it is opened only for the device "cuda".
+find_package(CUDAToolkit 13 QUIET)
+if(CUDAToolkit_FOUND)
+  add_library(gibbsflow_cuda MODULE graph/cuda/module/driver.cpp)
+  target_include_directories(gibbsflow_cuda PRIVATE ${include_root})
+  target_link_libraries(gibbsflow_cuda PRIVATE CUDA::cudart CUDA::cublas CUDA::nvrtc)
+  add_dependencies(gibbsflow gibbsflow_cuda)
+else()
+  message(STATUS "No CUDA toolkit (13 or later) was found, so only the CPU device is built")
+endif()
 
 add_subdirectory(tools)
 if(GIBBSFLOW_TESTS)

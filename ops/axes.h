@@ -61,6 +61,11 @@ class AxisSpan {
     return view;
   }
 
+  // The view's outer size, for the rows of a CUDA kernel's work.
+  std::string outer_code() const { return first_ == 0 ? "1" : fmt::format("work.rows * {}", one_row_.outer); }
+  // Where the span starts at axis 0, the kernel gets all rows.
+  kernels::AxisView for_call(const Shape& shape, int64_t rows) const { return of(first_ == 0 ? shape[0] : rows); }
+
  private:
   int64_t first_;
   kernels::AxisView one_row_;

@@ -52,6 +52,45 @@ Kernel prepare(const Node& node) {
   return {run, norm.scratch_bytes()};
 }
 
+template <class T>
+CudaKernel prepare_for_cuda(const Node& node, int64_t images) {
+  const Shape& shape = node.inputs[0].shape();
+  const Settings settings(node);
+  const kernels::cpu::ContrastNorm<T> norm(shape[1], extent_of(shape), settings.window, settings.sigma, settings.floor);
+  const bool is_gradient = node.inputs.size() == 2;
+  const int64_t positions = images * norm.extent.area();
+  CudaKernel kernel{.scratch_bytes = (7 * positions + 2 * images) * sizeof(T)};
+  for (const std::vector<T>* numbers : {&norm.row_weights, &norm.column_weights, &norm.inverse_mass}) {
+    kernel.constants.push_back(Tensor::from({std::ssize(*numbers)}, *numbers));
+  }
+  const std::string object = fmt::format(
+      "ContrastNorm<{0}, {1}, {2}, {3}, {4}, {5}>{{constant0, constant1, constant2, reinterpret_cast<{0}*>(scratch), "
+      "work.rows, {0}({6:a})}}",
+      cuda_type(dtype_of<T>), shape[1], shape[2], shape[3], norm.row_weights.size(), norm.column_weights.size(),
+      std::min(settings.floor.value_or(-1), 1e300));
+  const auto add = [&](std::string_view call, bool by_images = false) {
+    if (!by_images || !settings.floor)
+      kernel.passes.push_back(
+          {fmt::format("{}.{};", object, call), by_images ? 32 * images : positions, 0, by_images ? 32 : 256});
+  };
+  add("find_moments(work, in0)");
+  add("find_local_means(work)");
+  add("find_deviations(work)");
+  add("find_floors(work)", true);
+  add(is_gradient ? "start_gradient(work, in0, in1)" : "normalize(work, in0, out0)");
+  if (!is_gradient) return kernel;
+  add("find_floor_gradients(work)", true);
+  add("find_variance_gradients(work)");
+  add("find_power_gradients(work)");
+  add("finish_gradient(work, in0, in1, out0)");
+  return kernel;
+}
+
+std::optional<CudaKernel> cuda_kernel(const Node& node, const CudaCall& call) {
+  if (call.in_block) return std::nullopt;
+  return dispatch_real(node.outputs[0].dtype, [&]<class T>(T) { return prepare_for_cuda<T>(node, call.max_rows); });
+}
+
 }  // namespace
 
 void add_contrast_norm(Registry& registry) {
@@ -79,6 +118,7 @@ void add_contrast_norm(Registry& registry) {
             const Shape& shape = node.outputs[0].shape;
             return (0.25 * shape[1] + 2) * node.inputs.size() * shape[0] * extent_of(shape).area();
           },
+      .cuda = {.kernel = cuda_kernel, .headers = {"kernels/cuda/contrast_norm.cuh"}},
   };
   registry.add(op);
   registry.add({.name = "contrast_norm_gradient",
@@ -87,7 +127,8 @@ void add_contrast_norm(Registry& registry) {
                 .shape = op.shape,
                 .rows = op.rows,
                 .cpu = op.cpu,
-                .cost = op.cost});
+                .cost = op.cost,
+                .cuda = op.cuda});
 }
 
 }  // namespace gibbsflow::ops

@@ -1,4 +1,6 @@
 // Random numbers. Each is a pure function of a key, the draw's site in the graph, and the element's place.
+#include <fmt/format.h>
+
 #include "gibbsflow/kernels/cpu/random.h"
 #include "gibbsflow/ops/algebra.h"
 #include "gibbsflow/ops/families.h"
@@ -73,6 +75,16 @@ void add_distribution(Registry& registry, const std::string& name, Function func
       .rows = [](const Node&) { return RowRule{RowRule::map, {false, true}}; },
       .cpu = [function](const Node& node, int64_t) { return by_case_kernel(node, function); },
       .cost = [](const Node& node) { return 0.3 * static_cast<double>(node.outputs[0].size()); },
+      .cuda = {.kernel =
+                   [function](const Node& node, const CudaCall& call) {
+                     const Type& type = node.outputs[0];
+                     return CudaKernel{
+                         {{fmt::format("draw_by_case<{}, {}, {}>(work, scalar::mix(*in0, {}ull), in1, out0);",
+                                       cuda_type(type.dtype), function == Function::normal, type.row_size(),
+                                       static_cast<uint64_t>(node.attribute("site").integer())),
+                           call.max_rows * type.row_size()}}};
+                   },
+               .headers = {"kernels/cuda/elementwise.cuh"}},
       .stops_gradient = true,
   });
 }

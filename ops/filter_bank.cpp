@@ -8,6 +8,7 @@
 
 #include "gibbsflow/kernels/cpu/correlate.h"
 #include "gibbsflow/ops/algebra.h"
+#include "gibbsflow/ops/cuda/rules.h"
 #include "gibbsflow/ops/families.h"
 #include "gibbsflow/ops/images.h"
 
@@ -97,14 +98,18 @@ Values differentiate(const Backward& backward, Unknown unknown) {
   return gradients;
 }
 
+std::string describe_bad_link(const cpu::Correlation& correlation, int64_t map, int64_t at) {
+  return fmt::format("table[{}, {}] is {}, but the maps of \"x\" are numbered 0 to {}", at / correlation.fan_in,
+                     at % correlation.fan_in, map, correlation.input_maps - 1);
+}
+
 void check_table(const cpu::Correlation& correlation) {
   if (correlation.table == nullptr) return;
   const std::span table(correlation.table, correlation.output_maps * correlation.fan_in);
   const auto bad = std::ranges::find_if(table, [&](int64_t map) { return map < 0 || map >= correlation.input_maps; });
   if (bad == table.end()) return;
   const int64_t at = bad - table.begin();
-  throw DomainError(fmt::format("table[{}, {}] is {}, but the maps of \"x\" are numbered 0 to {}",
-                                at / correlation.fan_in, at % correlation.fan_in, *bad, correlation.input_maps - 1));
+  throw DomainError(describe_bad_link(correlation, *bad, at));
 }
 
 template <class T>
@@ -146,6 +151,20 @@ Op correlation_op(std::string name, std::string first, std::string second, Unkno
     return dispatch_real(node.outputs[0].dtype,
                          [&]<class T>(T) { return prepare<T>(Shapes(node, unknown).correlation(), unknown); });
   };
+  op.cuda = {.kernel =
+                 [=](const Node& node, const CudaCall& call) {
+                   const cpu::Correlation correlation = Shapes(node, unknown).correlation();
+                   return unknown == Unknown::filters
+                              ? cuda_filter_gradient(correlation, node.outputs[0].dtype, call)
+                              : cuda_correlation(correlation, node.outputs[0].dtype, unknown == Unknown::x, call);
+                 },
+             .explain =
+                 [=](const Node& node, double map, int64_t at) {
+                   return describe_bad_link(Shapes(node, unknown).correlation(), kernels::scalar::convert<int64_t>(map),
+                                            at);
+                 },
+             .headers = {"kernels/cuda/correlate.cuh", "kernels/cuda/reduce.cuh"},
+             .takes_epilogue = unknown != Unknown::filters};
   op.cost = [=](const Node& node) {
     constexpr double multiply_adds_a_nanosecond = 50;
     const Shapes shapes(node, unknown);

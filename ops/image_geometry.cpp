@@ -36,12 +36,39 @@ Extent output_extent(const Node& node, Extent input) {
   return {scaled(input.rows), scaled(input.columns)};
 }
 
-Kernel prepare(const Node& node, MakeAxisMap make, bool transposed) {
-  const Extent from = extent_of(node.inputs[0].shape());
-  const Extent to = extent_of(node.outputs[0].shape);
+Resampling resampling_of(const Node& node, MakeAxisMap make, bool transposed) {
+  const Extent from = extent_of(node.inputs[0].shape()), to = extent_of(node.outputs[0].shape);
   const auto along = [&](int64_t a, int64_t b) { return transposed ? make(b, a).transposed() : make(a, b); };
-  const auto resampling =
-      std::make_shared<const Resampling>(Resampling{along(from.rows, to.rows), along(from.columns, to.columns)});
+  return {along(from.rows, to.rows), along(from.columns, to.columns)};
+}
+
+CudaKernel prepare_for_cuda(const Node& node, const Resampling& resampling, int64_t images) {
+  const Type& type = node.outputs[0];
+  CudaKernel kernel{{{fmt::format("resample<{}, {}, {}, {}, {}, {}>(work, {{constant0, constant1, constant2}}, "
+                                  "{{constant3, constant4, constant5}}, in0, out0);",
+                                  cuda_type(type.dtype), type.shape[1], resampling.rows.from(),
+                                  resampling.columns.from(), type.shape[2], type.shape[3]),
+                      images * type.row_size()}}};
+  for (const AxisMap* map : {&resampling.rows, &resampling.columns}) {
+    std::vector<int64_t> starts{0}, sources;
+    std::vector<double> weights;
+    for (int64_t position = 0; position < map->to(); ++position) {
+      for (const AxisMap::Term& term : map->terms(position)) {
+        sources.push_back(term.source);
+        weights.push_back(term.weight);
+      }
+      starts.push_back(std::ssize(sources));
+    }
+    kernel.constants.insert(kernel.constants.end(),
+                            {Tensor::from({std::ssize(starts)}, starts), Tensor::from({std::ssize(sources)}, sources),
+                             Tensor::from({std::ssize(weights)}, weights)});
+  }
+  return kernel;
+}
+
+Kernel prepare(const Node& node, MakeAxisMap make, bool transposed) {
+  const Extent from = extent_of(node.inputs[0].shape()), to = extent_of(node.outputs[0].shape);
+  const auto resampling = std::make_shared<const Resampling>(resampling_of(node, make, transposed));
   return dispatch_real(node.outputs[0].dtype, [&]<class T>(T) {
     const auto run = [=, maps = node.outputs[0].shape[1]](const KernelCall& call) {
       call.share(call.rows * maps, [&](int64_t first, int64_t count, std::byte* scratch) {
@@ -65,6 +92,11 @@ void add_linear(Registry& registry, Op op, const std::string& transpose, MakeAxi
   };
   op.rows = all_by_rows;
   op.cpu = [=](const Node& node, int64_t) { return prepare(node, make, transposed); };
+  op.cuda = {.kernel =
+                 [=](const Node& node, const CudaCall& call) {
+                   return prepare_for_cuda(node, resampling_of(node, make, transposed), call.max_rows);
+                 },
+             .headers = {"kernels/cuda/resample.cuh"}};
   op.cost = [](const Node& node) { return 0.5 * node.inputs[0].type().size() + 2.0 * node.outputs[0].size(); };
   registry.add(std::move(op));
 }

@@ -65,6 +65,25 @@ Kernel prepare_max_gradient(const Node& node, int64_t) {
   });
 }
 
+std::optional<CudaKernel> cuda_kernel(const Node& node, const CudaCall& call) {
+  const Shape& x = node.is("pool") ? node.inputs[0].shape() : node.outputs[0].shape;
+  const cpu::Pooling pooling = pooling_of(node, x);
+  const int64_t windows = call.max_rows * x[1] * pooling.output().area(),
+                elements = call.max_rows * x[1] * pooling.input.area();
+  const auto pass = [&](std::string_view function, int64_t threads) {
+    return CudaPass{fmt::format("Pooling<{}, {}, {}, {}, {}, {}, {}, {}>::{};", cuda_type(node.outputs[0].dtype), x[1],
+                                x[2], x[3], pooling.size.rows, pooling.size.columns,
+                                std::min(pooling.stride.rows, x[2]), std::min(pooling.stride.columns, x[3]), function),
+                    threads};
+  };
+  if (node.is("pool"))
+    return CudaKernel{{pass(is_max(node) ? "max(work, in0, out0)" : "average(work, in0, out0)", windows)}};
+  if (node.is("average_pool_gradient")) return CudaKernel{{pass("average_gradient(work, in0, out0)", elements)}};
+  return CudaKernel{.passes = {pass("find_winners(work, in0, reinterpret_cast<Index*>(scratch))", windows),
+                               pass("max_gradient(work, reinterpret_cast<Index*>(scratch), in1, out0)", elements)},
+                    .scratch_bytes = windows * sizeof(int64_t)};
+}
+
 std::vector<Type> pooled_shape(const Node& node) {
   const Shape& x = image_shape(node);
   return {{node.inputs[0].dtype(), with_extent(x, pooling_of(node, x).output())}};
@@ -83,6 +102,7 @@ Values pool_gradient(const Backward& backward) {
 void add_pool(Registry& registry) {
   const Attribute size{.name = "size", .doc = "The window: a number, or [rows, columns].", .required = true};
   const Attribute stride{.name = "stride", .doc = "The step between windows, in the same form; by default, size."};
+  const CudaRules cuda{.kernel = cuda_kernel, .headers = {"kernels/cuda/pool.cuh"}};
   registry.add({
       .name = "pool",
       .family = "Vision",
@@ -96,6 +116,7 @@ void add_pool(Registry& registry) {
       .gradient = pool_gradient,
       .rows = all_by_rows,
       .cpu = prepare_pool,
+      .cuda = cuda,
   });
   registry.add({
       .name = "average_pool_gradient",
@@ -111,6 +132,7 @@ void add_pool(Registry& registry) {
           },
       .rows = all_by_rows,
       .cpu = prepare_average_gradient,
+      .cuda = cuda,
   });
   registry.add({
       .name = "max_pool_gradient",
@@ -121,6 +143,7 @@ void add_pool(Registry& registry) {
       .cpu = prepare_max_gradient,
       .cost =
           [](const Node& node) { return 1.0 * node.inputs[1].type().size() * extent_attribute(node, "size").area(); },
+      .cuda = cuda,
   });
 }
 

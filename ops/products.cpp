@@ -4,6 +4,7 @@
 
 #include "gibbsflow/kernels/cpu/product.h"
 #include "gibbsflow/ops/algebra.h"
+#include "gibbsflow/ops/cuda/rules.h"
 #include "gibbsflow/ops/families.h"
 #include "gibbsflow/ops/products.h"
 
@@ -200,8 +201,10 @@ void add_products(Registry& registry) {
           },
       .simplify = absorb_transpositions,
       .lower_for_cpu = lower_product,
+      .cuda = cuda_product(),
       .preferred_rows = 4 * rows_per_pass,
   });
+  add_cuda_product_forms(registry);
   registry.add(pack_op());
   registry.add(packed_product_op());
 

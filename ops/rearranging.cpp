@@ -3,6 +3,7 @@
 #include "gibbsflow/graph/core/elementwise.h"
 #include "gibbsflow/kernels/cpu/rearrange.h"
 #include "gibbsflow/ops/algebra.h"
+#include "gibbsflow/ops/cuda/rules.h"
 #include "gibbsflow/ops/families.h"
 
 namespace gibbsflow::ops {
@@ -97,7 +98,8 @@ void add_transpose(Registry& registry) {
         .inputs = {{"x", Port::number}},
         .attributes = {{"axes", {}, "The input's axis for each of the result's; reversed if left out."}},
         .rows = copy_rows,
-        .cpu = copy_kernel};
+        .cpu = copy_kernel,
+        .cuda = cuda_copies()};
   op.shape = [](const Node& node) {
     Type type{node.inputs[0].dtype()};
     for (const int64_t axis : permutation_of(node)) type.shape.push_back(node.inputs[0].shape()[axis]);
@@ -145,6 +147,7 @@ void add_slices(Registry& registry) {
             return x.type() == node.outputs[0] && node.attribute("steps").integers() == Shape(x.rank(), 1) ? Values{x}
                                                                                                            : Values{};
           },
+      .cuda = cuda_copies(),
   });
   registry.add({
       .name = "unslice",
@@ -155,6 +158,7 @@ void add_slices(Registry& registry) {
       .rows = rows_if_kept,
       .cpu = copy_kernel,
       .simplify = registry.at("slice").simplify,
+      .cuda = cuda_copies(),
   });
   registry.add({
       .name = "flip",
@@ -208,6 +212,7 @@ void add_joining(Registry& registry) {
           },
       .rows = rows_if_kept,
       .cpu = copy_kernel,
+      .cuda = cuda_copies(),
   });
   registry.add({
       .name = "stack",
@@ -245,8 +250,7 @@ Kernel lookup_kernel(const Node& node, int64_t /*max_rows*/) {
       if (by_outer && rows > 0) lookup.view.outer = all.view.outer / rows * call.rows;
       const int64_t bad = move(lookup, call.input<T>(0), call.input<int64_t>(1), call.output<T>());
       if (bad < 0) return;
-      throw DomainError(fmt::format("the index {} is outside an axis of length {}; indices and labels count from 0",
-                                    call.input<int64_t>(1)[bad], all.view.length),
+      throw DomainError(describe_bad_index(call.input<int64_t>(1)[bad], all),
                         by_picks || all.along ? call.first_row + bad / row_size : -1);
     }};
   });
@@ -293,6 +297,7 @@ void add_lookups(Registry& registry) {
             },
         .rows = lookup_rows,
         .cpu = lookup_kernel,
+        .cuda = cuda_lookup(),
     });
   }
   registry.add({
@@ -344,6 +349,11 @@ kernels::Lookup lookup_of(const Node& node) {
   const bool along = node.attribute("along").boolean();
   return {AxisSpan(whole, axis, axis).of(whole[0]), along ? node.inputs[1].shape()[axis] : node.inputs[1].type().size(),
           along};
+}
+
+std::string describe_bad_index(int64_t index, const kernels::Lookup& lookup) {
+  return fmt::format("the index {} is outside an axis of length {}; indices and labels count from 0", index,
+                     lookup.view.length);
 }
 
 void add_rearranging(Registry& registry) {

@@ -11,5 +11,6 @@ std::vector<kernels::StridedCopy> copies_of(const Node& node);
 
 // Of a gather or scatter node.
 kernels::Lookup lookup_of(const Node& node);
+std::string describe_bad_index(int64_t index, const kernels::Lookup& lookup);
 
 }  // namespace gibbsflow::ops

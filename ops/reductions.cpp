@@ -2,6 +2,7 @@
 #include "gibbsflow/kernels/cpu/reduce.h"
 #include "gibbsflow/ops/algebra.h"
 #include "gibbsflow/ops/axes.h"
+#include "gibbsflow/ops/cuda/rules.h"
 #include "gibbsflow/ops/families.h"
 
 namespace gibbsflow::ops {
@@ -53,6 +54,7 @@ Op reduction_op(const std::string& name, Reduction kind, RowRule::Kind across_ro
       }};
     });
   };
+  op.cuda = cuda_reduction(name, span_of);
   return op;
 }
 
@@ -133,7 +135,7 @@ Value find_extreme(const char* op, Value x, const Axes& axes) {
 
 // An op along one axis. `run` gets the view, the call, and a zero of the input's type.
 template <class Run>
-Op along_axis(const char* name, bool gives_places, bool reduces, Run run) {
+Op along_axis(const char* name, bool gives_places, bool reduces, const char* cuda_call, Run run) {
   Op op{.name = name, .inputs = {{"x", Port::number}}, .attributes = {{"axis", -1, "The axis to work along."}}};
   op.shape = [=](const Node& node) {
     const Shape& shape = node.inputs[0].shape();
@@ -143,6 +145,7 @@ Op along_axis(const char* name, bool gives_places, bool reduces, Run run) {
         {gives_places ? DType::int64 : node.inputs[0].dtype(), reduces ? with_axis(shape, axis, 1) : shape}};
   };
   op.rows = by_rows_unless_axis_0;
+  op.cuda = cuda_scan(cuda_call);
   op.cpu = [=](const Node& node, int64_t) {
     const Shape& shape = node.inputs[0].shape();
     const int64_t axis = axis_of(node);
@@ -158,15 +161,18 @@ Op along_axis(const char* name, bool gives_places, bool reduces, Run run) {
 
 void add_scans(Registry& registry) {
   for (const auto& [name, kind] : {std::pair{"find_max", Reduction::max}, {"find_min", Reduction::min}}) {
-    registry.add(
-        along_axis(name, true, true, [which = kind]<class T>(kernels::AxisView view, const KernelCall& call, T) {
-          kernels::cpu::find_extreme(which, view, call.input<T>(0), call.output<int64_t>());
-        }));
+    registry.add(along_axis(name, true, true,
+                            kind == Reduction::max ? "find_extreme<{}, {}>(work, {}, Reduction::max, in0, out0);"
+                                                   : "find_extreme<{}, {}>(work, {}, Reduction::min, in0, out0);",
+                            [which = kind]<class T>(kernels::AxisView view, const KernelCall& call, T) {
+                              kernels::cpu::find_extreme(which, view, call.input<T>(0), call.output<int64_t>());
+                            }));
   }
 
-  Op cumsum = along_axis("cumsum", false, false, []<class T>(kernels::AxisView view, const KernelCall& call, T) {
-    kernels::cpu::cumulative_sum(view, call.input<T>(0), call.output<T>());
-  });
+  Op cumsum = along_axis("cumsum", false, false, "cumulative_sum<{}, {}>(work, {}, in0, out0);",
+                         []<class T>(kernels::AxisView view, const KernelCall& call, T) {
+                           kernels::cpu::cumulative_sum(view, call.input<T>(0), call.output<T>());
+                         });
   cumsum.family = "Reductions";
   cumsum.doc = "Running sums along an axis.";
   cumsum.gradient = [](const Backward& back) {
@@ -175,10 +181,11 @@ void add_scans(Registry& registry) {
   };
   registry.add(cumsum);
 
-  Op argsort = along_axis("argsort", true, false, []<class T>(kernels::AxisView view, const KernelCall& call, T) {
-    kernels::cpu::sorting_order(view, call.input<T>(0), call.output<int64_t>(),
-                                reinterpret_cast<int64_t*>(call.scratch));
-  });
+  Op argsort = along_axis("argsort", true, false, "sorting_order<{}, {}>(work, {}, in0, out0);",
+                          []<class T>(kernels::AxisView view, const KernelCall& call, T) {
+                            kernels::cpu::sorting_order(view, call.input<T>(0), call.output<int64_t>(),
+                                                        reinterpret_cast<int64_t*>(call.scratch));
+                          });
   argsort.family = "Reductions";
   argsort.doc = "The places that sort x along an axis; equal values keep their order.";
   registry.add(argsort);

@@ -94,6 +94,7 @@ Program prepare(Program program, const Lowering& lower, bool optimize) {
         const Values lowered = same[0].node->op == node.op ? lower(*same[0].node) : Values{};
         return lowered.empty() ? same : lowered;
       });
+      program.results = prune_loops(program.results);
     }
     program.results = stream_large_reads(program.results);
     program.results = fuse_elementwise(program);

@@ -48,9 +48,8 @@ Kernel fused_kernel(const Fusion& fusion, const Type& type) {
     const kernels::cpu::Interpreter<T> interpreter(fusion.program);
     const auto run = [interpreter, origins, row_size = type.row_size(), rank = type.rank()](const KernelCall& call) {
       if (const auto bad = interpreter.run(call.inputs, call.outputs, call.first_row, call.rows, call.scratch)) {
-        throw DomainError(fmt::format("bernoulli needs probabilities in [0, 1], but got {}; {}",
-                                      describe_number(bad->value), out_of_range_mend(bad->value, 0, 1)),
-                          rank == 0 ? -1 : bad->index / row_size, origins[bad->instruction]);
+        throw DomainError(describe_bad_probability(bad->value), rank == 0 ? -1 : bad->index / row_size,
+                          origins[bad->instruction]);
       }
     };
     return Kernel{run, interpreter.scratch_bytes()};

@@ -80,4 +80,6 @@ std::string describe_number(double value);
 // What a user might do about a value that is NaN or outside [low, high].
 std::string out_of_range_mend(double value, double low, double high);
 
+std::string describe_bad_probability(double p);
+
 }  // namespace gibbsflow

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "gibbsflow/graph/core/cuda_kernel.h"
 #include "gibbsflow/graph/core/graph.h"
 #include "gibbsflow/graph/core/kernel.h"
 #include "gibbsflow/kernels/fused_program.h"
@@ -86,6 +87,8 @@ struct Op {
   std::function<Values(const Node&)> simplify = {};
   // The same, into ops that suit only the CPU, such as a product with packed weights.
   std::function<Values(const Node&)> lower_for_cpu = {};
+  // Without these, the op runs on the CPU between copies.
+  CudaRules cuda = {};
   // Set for an element-wise op, which is fused with its neighbours and needs neither `rows` nor `cpu`.
   std::optional<kernels::Function> function = {};
 
@@ -100,7 +103,9 @@ struct Op {
 };
 
 // The rule of an op whose inputs all run along axis 0 with its outputs.
-inline RowRule all_by_rows(const Node& node) { return {RowRule::map, std::vector<bool>(node.inputs.size(), true)}; }
+inline RowRule all_by_rows(const Node& node) {
+  return node.outputs[0].rank() == 0 ? RowRule{} : RowRule{RowRule::map, std::vector<bool>(node.inputs.size(), true)};
+}
 
 inline RowRule row_rule(const Node& node) { return node.op->rows ? node.op->rows(node) : RowRule{}; }
 

@@ -9,6 +9,7 @@ namespace gibbsflow {
 
 Registry::Registry() {
   add_structural_ops(*this);
+  add_checks(*this);
   add_elementwise_structure(*this);
 }
 

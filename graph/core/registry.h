@@ -13,7 +13,7 @@ namespace gibbsflow {
 
 class Registry {
  public:
-  using Files = std::map<std::string, std::string, std::less<>>;  // JSON text by name
+  using Files = std::map<std::string, std::string, std::less<>>;  // text by name
 
   // Starts with the engine's structural ops; standard_registry() adds the rest.
   Registry();
@@ -25,8 +25,9 @@ class Registry {
   const Op& at(std::string_view name) const;
   std::vector<const Op*> ops() const;  // by name
 
-  Files models;  // graphs that any graph may use as ops
-  Files graphs;  // graphs that run by name
+  Files models;        // graphs that any graph may use as ops
+  Files cuda_headers;  // by path, for the code that ops generate
+  Files graphs;        // graphs that run by name
 
  private:
   std::map<std::string, std::shared_ptr<const Op>, std::less<>> ops_;

@@ -10,6 +10,7 @@
 namespace gibbsflow {
 
 void add_structural_ops(Registry& registry);
+void add_checks(Registry& registry);
 
 // A value that is bound, by name, each time the program runs.
 Value parameter(Graph& graph, const std::string& name, Type type);

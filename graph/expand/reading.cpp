@@ -27,9 +27,16 @@ Value read(Graph& graph, const Feed& feed, Type type, Value cases) {
       .name = "read",
       .inputs = {{"cases", Port::any, Port::optional}},
       .shape = [](const Node& node) { return std::vector{node.payload_as<Reading>().type}; },
-      .rows = [](const Node& node) { return node.outputs[0].rank() == 0 ? RowRule{} : all_by_rows(node); },
+      .rows = all_by_rows,
       .cpu = read_kernel,
       .cost = [](const Node& node) { return 0.3 * static_cast<double>(node.outputs[0].size()); },
+      .cuda = {.kernel =
+                   [](const Node& node, const CudaCall& call) {
+                     const int64_t size = node.outputs[0].row_size();
+                     return CudaKernel{
+                         {{"read_cases<" + std::to_string(size) + ">(work, data, in0, out0);", call.max_rows * size}}};
+                   },
+               .headers = {"kernels/cuda/rearrange.cuh"}},
       .reads_data = true,
   };
   return graph.apply(op, {cases}, {}, std::make_shared<Reading>(Reading{feed, std::move(type)}))[0];

@@ -39,7 +39,7 @@ const void* Counters::find(std::string_view name) const {
   if (name == counter::step) return &step;
   if (name == counter::epoch) return &epoch;
   if (name == counter::progress) return &progress;
-  return nullptr;
+  return cases;
 }
 
 Plan::Plan(const Expansion& expansion, const Computation& computation, VariableStore& variables)
@@ -62,37 +62,53 @@ Plan::Plan(const Expansion& expansion, const Computation& computation, VariableS
 
   for (const Node* node : executable_->program().parameters()) {
     const std::string& name = parameter_name(*node);
-    parameters_.push_back({is_counter(name) ? nullptr : &variables.use(name, node->outputs[0].dtype),
-                           program.steady.contains(name), name == counter::cases});
-    parameter_pointers_.push_back(const_cast<void*>(counters_.find(name)));
+    parameters_.push_back({name, is_counter(name) ? nullptr : &variables.use(name, node->outputs[0].dtype),
+                           program.steady.contains(name)});
   }
-  result_pointers_.resize(program.results.size());
 }
 
-void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when) {
-  counters_ = counters;
-  uint64_t steady_version = 0;
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    const Parameter& parameter = parameters_[i];
-    if (parameter.slot) parameter_pointers_[i] = parameter.slot->current.data();
-    if (parameter.is_cases) parameter_pointers_[i] = const_cast<int64_t*>(counters.cases);
-    if (parameter.steady) steady_version += parameter.slot->version;
+// A step that runs ahead reads what this one writes, and writes a third buffer, so `current` outlives a failure.
+Bindings Plan::bind(Binding& binding, const Counters& counters, bool ahead) {
+  binding.counters = counters;
+  binding.parameters.clear();
+  binding.results.clear();
+  for (const Parameter& parameter : parameters_) {
+    const VariableStore::Slot* slot = parameter.slot;
+    const void* pointer =
+        slot ? (ahead && !parameter.steady ? slot->next : slot->current).data() : binding.counters.find(parameter.name);
+    binding.parameters.push_back(const_cast<void*>(pointer));
   }
-  auto pointer = result_pointers_.begin();
   for (VariableStore::Slot* slot : updated_slots_) {
-    if (!slot->next) slot->next = device_.allocate(slot->current.type());
-    *pointer++ = slot->next.data();
+    Tensor& target = ahead ? slot->spare : slot->next;
+    if (!target) target = device_.allocate(slot->current.type());
+    binding.results.push_back(target.data());
   }
   outputs_.resize(output_types_.size());
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (!output_types_[i]) continue;
     if (!outputs_[i]) outputs_[i] = Tensor::uninitialized(*output_types_[i]);
-    *pointer++ = outputs_[i].data();
+    binding.results.push_back(outputs_[i].data());
   }
+  return {binding.parameters, binding.results, false};
+}
 
+uint64_t Plan::version(bool steady_only) const {
+  uint64_t sum = 0;
+  for (const Parameter& parameter : parameters_)
+    sum += parameter.slot && (parameter.steady || !steady_only) ? parameter.slot->version : 0;
+  for (const VariableStore::Slot* slot : updated_slots_) sum += steady_only ? 0 : slot->version;
+  return sum;
+}
+
+void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when,
+               const Counters* next) {
+  Bindings bindings = bind(now_, counters, false), ahead;
+  bindings.steady_changed = std::exchange(steady_version_, version(true)) != version(true);
+  bindings.cancel = cancel;
+  bindings.started = std::exchange(started_at_, std::nullopt) == version(false) && ahead_.counters == counters;
+  if (next && executable_->runs_ahead()) bindings.next = &(ahead = bind(ahead_, *next, true));
   try {
-    const bool steady_changed = std::exchange(steady_version_, steady_version) != steady_version;
-    executable_->run({parameter_pointers_, result_pointers_, steady_changed, cancel});
+    executable_->run(bindings);
   } catch (const DomainError& error) {
     const std::string row = describe_row(error), step = when ? when() : "";
     throw error.origin->error(fmt::format("{}{}{}{}{}", step, step.empty() || row.empty() ? "" : ", ", row,
@@ -100,8 +116,10 @@ void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const 
   }
   for (VariableStore::Slot* slot : updated_slots_) {
     std::swap(slot->current, slot->next);
+    if (slot->spare) std::swap(slot->next, slot->spare);
     ++slot->version;
   }
+  if (bindings.next) started_at_ = version(false);
 }
 
 // A row is a case if the node works on data with as many rows.
@@ -115,7 +133,7 @@ std::string Plan::describe_row(const DomainError& error) const {
   }
   for (const Node* node : reachable(sources)) {
     if (!reads_data(node) || node->outputs[0].rows() != rows) continue;
-    const int64_t place = counters_.cases ? counters_.cases[error.row] : error.row;
+    const int64_t place = now_.counters.cases ? now_.counters.cases[error.row] : error.row;
     return "in " + node->payload_as<Reading>().feed.slot->source->describe_case(place);
   }
   return fmt::format("in row {}", error.row);

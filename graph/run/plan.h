@@ -19,8 +19,8 @@ struct Counters {
   float progress = 0;
   const int64_t* cases = nullptr;
 
-  // nullptr if `name` is not that of a single number here.
   const void* find(std::string_view name) const;
+  bool operator==(const Counters&) const = default;
 };
 
 class Plan {
@@ -31,8 +31,9 @@ class Plan {
   Plan& operator=(const Plan&) = delete;
 
   // Computes the results and replaces the updated variables; if it throws, they keep their values. `when` says which
-  // step this is, in an Error.
-  void run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when);
+  // step this is, in an Error. `next` is for the step that will probably follow, which a device may start early.
+  void run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when,
+           const Counters* next = nullptr);
 
   // The results after the updates, in the host's memory; unset where the computation's are. Each run overwrites them.
   const std::vector<Tensor>& outputs() const { return outputs_; }
@@ -45,11 +46,19 @@ class Plan {
 
  private:
   struct Parameter {
+    std::string name;
     VariableStore::Slot* slot;  // null for a counter
     bool steady;
-    bool is_cases;
   };
 
+  struct Binding {
+    Counters counters;
+    std::vector<void*> parameters, results;
+  };
+
+  Bindings bind(Binding& binding, const Counters& counters, bool ahead);
+  // Grows whenever one of the variables changes.
+  uint64_t version(bool steady_only) const;
   std::string describe_row(const DomainError& error) const;
 
   Device& device_;
@@ -60,8 +69,8 @@ class Plan {
   std::vector<VariableStore::Slot*> updated_slots_;
   std::vector<std::optional<Type>> output_types_;
   std::vector<Tensor> outputs_;
-  Counters counters_;
-  std::vector<void*> parameter_pointers_, result_pointers_;
+  Binding now_, ahead_;
+  std::optional<uint64_t> started_at_;  // the version that the step which runs ahead expects
   uint64_t steady_version_ = 0;
 };
 

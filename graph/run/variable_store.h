@@ -15,6 +15,7 @@ class VariableStore {
   struct Slot {
     Tensor current;
     Tensor next;
+    Tensor spare;  // for the step after, on a device that runs ahead
     uint64_t version = 0;
     bool in_use = false;  // a plan relies on its type
   };

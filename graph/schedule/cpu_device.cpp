@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "gibbsflow/graph/schedule/cpu_step.h"
+#include "gibbsflow/graph/schedule/cpu_tiling.h"
 
 namespace gibbsflow {
 namespace {
@@ -148,7 +149,9 @@ class CpuExecutable final : public Executable {
         threads_(std::move(threads)),
         profiler_(std::move(profiler)),
         schedule_(make_schedule(program_)),
-        plan_(plan_memory(program_, schedule_, threads_->count)) {
+        plan_(plan_memory(program_, schedule_, [this](const Region& region, const auto& scratch_bytes) {
+          return tile_for_cpu(region, scratch_bytes, threads_->count);
+        })) {
     state_.parallel = threads_->arena && schedule_.setup.cost + schedule_.step.cost >= least_parallel_work;
     StepBuilder builder{plan_, profiler_.get()};
     builder.build_block = [&](const Block& block) {

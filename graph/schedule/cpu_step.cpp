@@ -41,11 +41,7 @@ CpuStep::Operand CpuStep::locate(const Place& place, const Type& type, bool spli
 }
 
 CpuStep::Operand CpuStep::locate(const MemoryPlan& plan, Value value, bool split) {
-  if (!value) return {};
-  const Node& owner = *storage_of(value).node;
-  const bool is_iteration = owner.is("loop_value") && owner.attribute("index").integer() == iteration_index;
-  return locate(is_iteration ? plan.iterations.at(owner.innermost_loop()) : plan.places.at(storage_of(value)),
-                value.type(), split);
+  return value ? locate(plan.place_of(storage_of(value)), value.type(), split) : Operand{};
 }
 
 std::vector<CpuStep> CpuStep::build(const std::vector<Task>& tasks, const Tiling& tiling, StepBuilder& builder) {

@@ -25,6 +25,9 @@ struct Bindings {
   std::span<void* const> results;
   bool steady_changed = true;
   const std::atomic<bool>* cancel = nullptr;
+  // The run that will probably follow, which an executable that runs ahead may start before it waits for this one.
+  const Bindings* next = nullptr;
+  bool started = false;  // this run was the last one's `next`
 };
 
 // One thread at a time may run it.
@@ -34,6 +37,7 @@ class Executable {
 
   // As prepared for the device.
   virtual const Program& program() const = 0;
+  virtual bool runs_ahead() const { return false; }
   // A DomainError leaves with its `node` and `origin` set.
   virtual void run(const Bindings& bindings) = 0;
   virtual std::string describe() const = 0;

@@ -14,14 +14,6 @@ using ValueSet = std::unordered_set<Value, ValueHash>;
 // Bit k is set if a region waits for the one k places before it. Forgetting the distant ones keeps planning linear.
 using Ancestors = std::bitset<2048>;
 
-constexpr size_t cached_tile_bytes = size_t{256} << 10;  // leaves most of L2 to the weights
-constexpr size_t largest_tile_bytes = size_t{4} << 20;
-constexpr size_t partial_results_bytes = size_t{32} << 20;
-constexpr int64_t most_lanes = 32;
-constexpr double least_work_a_thread = 6'000;  // nanoseconds; a fork and join takes about 1,200
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // Hands out offsets, reusing the smallest freed block that fits.
 class Pool {
  public:
@@ -56,12 +48,6 @@ ValueSet storages_of(const Values& values) {
   ValueSet storages;
   for (const Value value : values) storages.insert(storage_of(value));
   return storages;
-}
-
-int64_t preferred_rows(const std::vector<Task>& tasks) {
-  int64_t rows = 1;
-  for (const Task& task : tasks) rows = std::max({rows, task.node->op->preferred_rows, preferred_rows(task.body)});
-  return rows;
 }
 
 // Places what lives only while a tile passes through a region.
@@ -115,7 +101,7 @@ class TilePlanner {
 
 class Planner {
  public:
-  Planner(MemoryPlan& plan, int threads) : plan_(plan), threads_(threads) {}
+  Planner(MemoryPlan& plan, const Tiler& tiler) : plan_(plan), tiler_(tiler) {}
 
   // `kept` values outlive the block. `carried` values, and the iteration count of `loop`, are placed with it.
   void plan(const Block& block, const ValueSet& kept, const Loop* loop = nullptr) {
@@ -174,38 +160,24 @@ class Planner {
 
   Tiling tile(const Region& region, const ValueSet& shared) {
     const auto scratch_bytes = [&](int64_t rows) { return TilePlanner(plan_, shared, rows).plan(region.tasks); };
-    constexpr int64_t sample = 16;
-    size_t row_bytes = std::max<size_t>(
-        1, (scratch_bytes(2 * sample) - std::min(scratch_bytes(sample), scratch_bytes(2 * sample))) / sample);
-    size_t folded_bytes = 0;
-    for (const Task& task : region.tasks) {
-      const Type& output = task.node->outputs[0];
-      if (task.folds()) folded_bytes += std::max<size_t>(1, output.size() * sizeof(double));
-      if (!task.folds()) row_bytes = std::max(row_bytes, output.bytes() / region.rows);
-    }
-    const int64_t preferred = preferred_rows(region.tasks);
-    const int64_t rows = std::max<int64_t>({1, static_cast<int64_t>(cached_tile_bytes / row_bytes),
-                                            std::min<int64_t>(preferred, largest_tile_bytes / row_bytes)});
-    Tiling tiling{divide_up(region.rows, rows)};
-    if (folded_bytes > 0) {
-      tiling.tiles = std::max(tiling.tiles, std::min(most_lanes / 4, divide_up(region.rows, preferred)));
-      tiling.lanes = std::min(tiling.tiles, std::clamp<int64_t>(partial_results_bytes / folded_bytes, 2, most_lanes));
-    } else {
-      const auto threads = static_cast<int64_t>(std::clamp<double>(region.cost / least_work_a_thread, 1, threads_));
-      tiling.lanes = tiling.tiles = std::min(region.rows, divide_up(tiling.tiles, threads) * threads);
-    }
-    tiling.max_rows = divide_up(region.rows, tiling.tiles);
+    const Tiling tiling = tiler_(region, scratch_bytes);
     plan_.tile_scratch_bytes = std::max(plan_.tile_scratch_bytes, scratch_bytes(tiling.max_rows));
     return tiling;
   }
 
   MemoryPlan& plan_;
-  int threads_;
+  const Tiler& tiler_;
 };
 
 }  // namespace
 
-MemoryPlan plan_memory(const Program& program, const Schedule& schedule, int threads) {
+const Place& MemoryPlan::place_of(Value storage) const {
+  const Node& node = *storage.node;
+  const bool is_iteration = node.is("loop_value") && node.attribute("index").integer() == iteration_index;
+  return is_iteration ? iterations.at(node.innermost_loop()) : places.at(storage);
+}
+
+MemoryPlan plan_memory(const Program& program, const Schedule& schedule, const Tiler& tiler) {
   MemoryPlan plan;
   const auto add = [&](Value value, Buffer buffer) {
     plan.places[value] = {static_cast<int>(plan.buffers.size())};
@@ -224,7 +196,7 @@ MemoryPlan plan_memory(const Program& program, const Schedule& schedule, int thr
       for (const Use& use : task.uses) read_each_step.insert(storage_of(use.value));
     }
   }
-  Planner planner(plan, threads);
+  Planner planner(plan, tiler);
   planner.plan(schedule.setup, read_each_step);
   planner.plan(schedule.step, storages_of(program.results));
   return plan;

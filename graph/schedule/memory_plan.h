@@ -1,6 +1,7 @@
-// Cuts regions into tiles and gives every value a place, reusing memory whose value is dead.
+// Gives every value a place, reusing memory whose value is dead.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -37,9 +38,13 @@ struct MemoryPlan {
   std::unordered_map<int, Place> iterations;        // by loop
   std::unordered_map<const Region*, Tiling> tilings;
   size_t tile_scratch_bytes = 0;
+
+  const Place& place_of(Value storage) const;
 };
 
-// Where a region folds its rows, its tiles depend on shapes alone, so that sums repeat for any number of threads.
-MemoryPlan plan_memory(const Program& program, const Schedule& schedule, int threads);
+// A device's choice for a region, given the scratch that a tile of so many rows would need.
+using Tiler = std::function<Tiling(const Region&, const std::function<size_t(int64_t)>& scratch_bytes)>;
+
+MemoryPlan plan_memory(const Program& program, const Schedule& schedule, const Tiler& tiler);
 
 }  // namespace gibbsflow

@@ -110,24 +110,13 @@ void reduce(Reduction kind, const AxisView& view, const T* x, T* out) {
 template <class T>
 void find_extreme(Reduction kind, const AxisView& view, const T* x, int64_t* out) {
   for_each_line(view, [&](int64_t first, int64_t line) {
-    T best = x[first];
-    out[line] = 0;
-    for (int64_t i = 1; i < view.length && best == best; ++i) {
-      const T value = x[first + i * view.inner];
-      if (kind == Reduction::max ? value <= best : value >= best) continue;
-      best = value;
-      out[line] = i;
-    }
+    out[line] = place_of_extreme(kind, x + first, view.length, view.inner);
   });
 }
 
 template <class T>
 void cumulative_sum(const AxisView& view, const T* x, T* out) {
-  for_each_line(view, [&](int64_t first, int64_t) {
-    std::conditional_t<std::is_integral_v<T>, uint64_t, double> total = 0;
-    for (int64_t i = 0; i < view.length; ++i)
-      out[first + i * view.inner] = static_cast<T>(total += x[first + i * view.inner]);
-  });
+  for_each_line(view, [&](int64_t first, int64_t) { running_sums(x + first, view.length, view.inner, out + first); });
 }
 
 template <class T>
@@ -135,8 +124,7 @@ void sorting_order(const AxisView& view, const T* x, int64_t* out, int64_t* orde
   for_each_line(view, [&](int64_t first, int64_t) {
     std::iota(order, order + view.length, 0);
     std::sort(order, order + view.length, [&](int64_t i, int64_t j) {
-      const T a = x[first + i * view.inner], b = x[first + j * view.inner];
-      return a < b || (a == a && b != b) || ((a == b || (a != a && b != b)) && i < j);
+      return sorts_before(x[first + i * view.inner], i, x[first + j * view.inner], j);
     });
     for (int64_t i = 0; i < view.length; ++i) out[first + i * view.inner] = order[i];
   });

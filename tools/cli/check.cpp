@@ -17,8 +17,8 @@ void print_types(const std::string& heading, const std::map<std::string, Type>& 
   for (const auto& [name, type] : types) say(fmt::format("  {:{}}  {}", name, width, to_string(type)));
 }
 
-void print_plans(const Model& model) {
-  Runner runner(model);
+void print_plans(const Model& model, const RunnerOptions& options) {
+  Runner runner(model, options);
   for (const std::string& stage : runner.stages()) {
     try {
       const std::string plan = runner.describe_plan(stage);
@@ -47,7 +47,7 @@ int check_command(const Flags& flags) {
   for (const auto& [name, size] : report.assumed) assumed.push_back(fmt::format("{} = {}", name, size));
   if (!assumed.empty()) say(fmt::format("Assumed, since no data gives them:\n  {}", fmt::join(assumed, ", ")));
   if (!report.unchecked.empty()) say(fmt::format("Left unchecked:\n  {}", fmt::join(report.unchecked, "\n  ")));
-  if (flags.plan) print_plans(model);
+  if (flags.plan) print_plans(model, flags.runner);
   return 0;
 }
 

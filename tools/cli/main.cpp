@@ -37,6 +37,7 @@ void add_graph_flags(CLI::App& command, Flags& flags) {
       ->type_name("")
       ->required();
   add_repeated(command, "--set", flags.sets, "NAME=VALUE", "Set a param; the value is JSON if it parses, else text");
+  command.add_option("--device", flags.runner.device, "Where to run (cpu)")->type_name("cpu|cuda");
 }
 
 void add_job_flags(CLI::App& command, Flags& flags) {
@@ -46,7 +47,6 @@ void add_job_flags(CLI::App& command, Flags& flags) {
   add_repeated(command, "--fetch", flags.fetches, "NODE", "Also compute this node, variable or formula");
   add_number<uint64_t>(command, "--seed", flags.runner.seed, 0, UINT64_MAX, "The seed of every draw (0)");
   add_number(command, "--threads", flags.runner.threads, 1, 1024, "Threads (one a core); results do not depend on it");
-  command.add_option("--device", flags.runner.device, "Where to run (cpu)")->type_name("cpu|cuda");
 }
 
 void add_run_flags(CLI::App& command, Flags& flags) {
