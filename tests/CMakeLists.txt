@@ -1,7 +1,8 @@
-# Without doctest the product still builds; tools/test installs it.
+# Without these the product still builds; tools/test installs them.
 find_package(doctest QUIET)
-if(NOT doctest_FOUND)
-  message(STATUS "doctest was not found, so there is no target `tests`")
+find_package(Boost QUIET COMPONENTS context)
+if(NOT doctest_FOUND OR NOT Boost_FOUND)
+  message(STATUS "doctest or Boost.Context was not found, so there is no target `tests`")
   return()
 endif()
 
@@ -13,7 +14,7 @@ target_link_libraries(test_support PUBLIC gibbsflow doctest::doctest fmt::fmt li
 target_compile_options(test_support PUBLIC -O1)
 
 add_custom_target(tests)
-foreach(suite kernels graph ops tools)
+foreach(suite kernels graph ops tools cuda)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_support)
@@ -25,3 +26,30 @@ endforeach()
 add_dependencies(tools_tests gibbsflow_command)
 target_compile_definitions(tools_tests PRIVATE
   "GIBBSFLOW_COMMAND=\"$<TARGET_FILE:gibbsflow_command>\"" "GIBBSFLOW_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+
+# A CUDA driver that runs the generated kernels on the host. It is never sanitized: it switches stacks.
+file(GLOB sources CONFIGURE_DEPENDS cuda/emulator/*.cpp)
+add_library(cuda_emulator MODULE ${sources})
+target_include_directories(cuda_emulator PRIVATE ${include_root})
+target_link_libraries(cuda_emulator PRIVATE Boost::context fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_options(cuda_emulator PRIVATE -fno-sanitize=all)
+target_compile_definitions(cuda_emulator PRIVATE
+  "GIBBSFLOW_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\""
+  "GIBBSFLOW_EMULATOR_SOURCE=\"${CMAKE_CURRENT_SOURCE_DIR}/cuda/emulator\""
+  "GIBBSFLOW_EMULATOR_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/emulated_kernels\"")
+if(CUDAToolkit_FOUND)
+  target_link_libraries(cuda_emulator PRIVATE CUDA::nvrtc)
+  target_compile_definitions(cuda_emulator PRIVATE GIBBSFLOW_HAS_NVRTC)
+endif()
+add_dependencies(tests cuda_emulator)
+
+# The suite `cuda`, and samples of the two largest, run on the emulator.
+add_test(NAME ops_emulated COMMAND ops_tests --source-file=*conformance_test.cpp)
+add_test(NAME graph_emulated COMMAND graph_tests --source-file=*random_graph_test.cpp)
+set_property(TEST cuda ops_emulated graph_emulated PROPERTY ENVIRONMENT
+  GIBBSFLOW_TEST_DEVICE=cuda GIBBSFLOW_CUDA_MODULE=$<TARGET_FILE:cuda_emulator>)
+set_property(TEST ops_emulated APPEND PROPERTY ENVIRONMENT GIBBSFLOW_TEST_SHARE=0/29)
+set_property(TEST graph_emulated APPEND PROPERTY ENVIRONMENT GIBBSFLOW_TEST_SHARE=0/53)
+
+add_test(NAME gpu COMMAND ${PROJECT_SOURCE_DIR}/tools/check_gpu --build ${PROJECT_BINARY_DIR} tests)
+set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)

@@ -38,6 +38,7 @@ void check_close(const Tensors& found, const Tensors& wanted) {
 void for_each_graph(int count, RandomGraphOptions options,
                     const std::function<void(const RandomGraph&, RandomGraphOptions)>& test) {
   for (options.seed = 0; std::cmp_less(options.seed, trials(count)); ++options.seed) {
+    if (!in_share()) continue;
     const RandomGraph graph(options);
     INFO("seed ", options.seed, ":\n", graph.keys(DType::float64));
     test(graph, options);

@@ -164,7 +164,8 @@ void check_case(const Case& test) {
     const auto check_types = [&](const std::string& way, bool optimize) {
       for (const DType dtype : {DType::float32, DType::float64, DType::int64}) {
         INFO(to_string(dtype), ", ", way);
-        if (dtype != DType::int64 || whole) (dtype == DType::int64 ? *whole : real).check(dtype, optimize);
+        if ((dtype != DType::int64 || whole) && in_share())
+          (dtype == DType::int64 ? *whole : real).check(dtype, optimize);
       }
     };
     check_types("unoptimised", false);

@@ -22,6 +22,15 @@ int trials(int usual) {
   return effort ? usual * std::stoi(effort) : usual;
 }
 
+bool in_share() {
+  static uint64_t calls = 0;
+  const char* share = std::getenv("GIBBSFLOW_TEST_SHARE");
+  if (share == nullptr) return true;
+  size_t slash = 0;
+  const uint64_t own = std::stoull(share, &slash);
+  return calls++ % std::stoull(share + slash + 1) == own;
+}
+
 void for_each_instruction_set(const std::function<void(const std::string&)>& action) {
   if (!on_cpu()) return action(device());
   for (const std::string& name : kernels::cpu::instruction_sets()) {

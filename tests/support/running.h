@@ -17,6 +17,10 @@ bool on_cpu();
 // How many random trials to make: GIBBSFLOW_TEST_EFFORT multiplies the usual number, for a longer search.
 int trials(int usual);
 
+// For the suites that compile thousands of plans. With GIBBSFLOW_TEST_SHARE=I/N, only every Nth call is true, from the
+// Ith on, so that N processes can divide the work, or a slow device can take a sample.
+bool in_share();
+
 // Calls `action` under each instruction set, best first; on another device than the CPU, once.
 void for_each_instruction_set(const std::function<void(const std::string& name)>& action);
 

@@ -1,0 +1,87 @@
+// Every shipped graph on the device, against its result on the CPU.
+#include <fmt/core.h>
+
+#include "tests/cuda/devices.h"
+#include "tests/support/scratch_folder.h"
+
+namespace gibbsflow::testing {
+namespace {
+
+// Each shipped graph with generated data: at its default sizes, and cut down to run quickly on the emulator.
+class Shipped {
+ public:
+  Shipped() {
+    std::mt19937_64 random(1);
+    write_npy(folder_ / "digits.npy", random_bits(random, {250, 784}, 0.2));
+    for (const int64_t side : {40, 57}) {
+      const Tensor pixels = random_tensor(random, {1, side, 2 * side}, 0, 1);
+      write_picture(folder_ / fmt::format("photographs/class/{}.png", side), pixels, Contrast::unit);
+    }
+  }
+
+  Model model(const std::string& name, bool small) const {
+    Model model = Model::load(name, registry());
+    if (name == "rbm") model.set("train", (folder_ / "digits.npy").string());
+    if (name == "jarrett_features") model.set("images", (folder_ / "photographs").string());
+    if (name == "rbm" && small) model.set("hidden", 12).set("epochs", 2).set("chains", 3).set("k", 2);
+    if (name == "hmc" && small) model.set("chains", 70).set("warm_up", 3).set("steps", 2).set("leapfrog_steps", 4);
+    return model;
+  }
+
+ private:
+  ScratchFolder folder_;
+};
+
+Tensors everything_from(Runner runner) {
+  Tensors all;
+  runner.prepare(runner.stages());
+  for (const std::string& stage : runner.stages()) {
+    const auto keep = [&](const Report& report) {
+      for (const auto& [name, value] : report.values)
+        all[fmt::format("{} {} {}", stage, report.step, name)] = doubles({}, {value});
+    };
+    StageResults results = runner.run_stage(stage, {.on_report = keep}).value();
+    all.merge(results.saved);
+    for (const auto& [name, picture] : results.pictures) all["picture " + name] = picture.tiles;
+  }
+  all.merge(runner.variables());
+  return all;
+}
+
+TEST_CASE("every op has a CUDA kernel, save the factorisations") {
+  for (const Op* op : registry()->ops()) {
+    const bool cpu_form = op->name == "pack" || op->name == "packed_product";
+    const bool fused = op->function || op->name == "fused";
+    if (!op->cpu || cpu_form || fused) continue;
+    CHECK_MESSAGE(bool(op->cuda.kernel || op->cuda.each) == !op->name.ends_with("_float64"), op->name);
+  }
+}
+
+TEST_CASE("the shipped graphs compile, and no training step copies anything to the host") {
+  const Shipped shipped;
+  for (const auto& entry : registry()->graphs) {
+    Runner runner = on_device(shipped.model(entry.first, false), "cuda");
+    runner.prepare(runner.stages());
+    for (const StageDefinition& stage : runner.model().definition().stages) {
+      const std::string plan = runner.describe_plan(stage.name);
+      INFO(entry.first, ", ", stage.name, ":\n", plan);
+      CHECK(mentions(plan, "kernel"));
+      if (stage.minimize || !stage.assign.empty()) CHECK(!mentions(plan, "host"));
+    }
+  }
+}
+
+TEST_CASE("the shipped graphs give their CPU results") {
+  const Shipped shipped;
+  for (const auto& entry : registry()->graphs) {
+    const Model model = shipped.model(entry.first, true);
+    Tensors found = everything_from(on_device(model, "cuda"));
+    for (const auto& [name, wanted] : everything_from(on_device(model, "cpu"))) {
+      INFO(entry.first, ": ", std::string(name));
+      CHECK_CLOSE(found[name], wanted, 1e-4 * (1 + largest_magnitude(wanted)));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gibbsflow::testing
