@@ -124,7 +124,8 @@ class ChainWriter {
     if (head.op->reads_data) bind("data", context_.data_of(head), read_only(head.outputs[0].dtype), false);
     if (kernel.scratch_bytes > 0) bind("scratch", scratch_, "char", true);
     if (feeds_epilogue)
-      setting += epilogue(common, false) + "const auto emit = [&](Index i, T value) { element(first + i, value); };\n";
+      setting +=
+          epilogue(common, false) + "const auto emit = [&](Index i, T value) { element(Spot{first + i}, value); };\n";
     if (kernel.emits && !feeds_epilogue)
       setting += "const auto emit = [&](Index i, auto value) { out0[i] = value; };\n";
 
@@ -191,8 +192,9 @@ class ChainWriter {
         open_scope_for(member, 0) + epilogue(statement, small) +
         fmt::format(
             fmt::runtime(
-                in_fours ? "for_each_in_fours(work, first, Place(work.rows) * {}, [&](Place at) {{ element(at, 0); }});"
-                         : "for_each(work, work.rows * {}, [&](Index i) {{ element(first + i, 0); }});"),
+                in_fours
+                    ? "for_each_in_fours(work, first, Place(work.rows) * {}, [&](Spot spot) {{ element(spot, 0); }});"
+                    : "for_each(work, work.rows * {}, [&](Index i) {{ element(Spot{{first + i}}, 0); }});"),
             chain_.type().row_size()) +
         "\n}\n";
   }

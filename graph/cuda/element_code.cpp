@@ -56,7 +56,7 @@ class ElementWriter {
     context_.headers.insert("kernels/cuda/elementwise.cuh");
     return fmt::format(
         "using T = {};\nconst Work& whole_work = work;\nconst Place first = Place(first_row) * {};\n{}"
-        "const auto element = [&](Place at, T head) {{\nconst Place i = at - first;\n{}}};\n",
+        "const auto element = [&](Spot spot, T head) {{\nconst Place i = spot.at - first;\n{}}};\n",
         cuda_type(type_.dtype), type_.row_size(), before_, body_);
   }
 
@@ -97,13 +97,13 @@ class ElementWriter {
                           fmt::join(operands.begin(), std::ranges::find(operands, -1), ", v"));
     } else {
       before_ += fmt::format("const uint64_t stream{} = scalar::mix(v{}, {}ull);\n", number, operands[0], draw_site);
-      value = fmt::format("philox::{}<T>(stream{}, at)", function == Function::normal ? "normal" : "uniform", number);
+      value = fmt::format("spot.{}<T>(stream{})", function == Function::normal ? "normal" : "uniform", number);
     }
     if (function == Function::bernoulli) {
       const int site =
           context_.site(&member, {&node, member.origin, [](double p, int64_t) { return describe_bad_probability(p); }});
       body_ += fmt::format("if (!(v{0} >= 0 && v{0} <= 1)) work.at_site({1}).fail({2}, v{0});\n", operands[1], site,
-                           type_.rank() == 0 ? "-1" : fmt::format("at / {}", type_.row_size()));
+                           type_.rank() == 0 ? "-1" : fmt::format("spot.at / {}", type_.row_size()));
       value = fmt::format("{} < v{} ? T(1) : T(0)", value, operands[1]);
     }
     body_ += fmt::format("const T v{} = {};\n", number, value);

@@ -7,7 +7,7 @@
 
 namespace gibbsflow::cuda {
 
-// Defines `T`, `first` (the flat index at which the work's rows start) and element(flat index, the last head's value).
+// Defines `T`, `first` (the flat index at which the work's rows start) and element(Spot, the last head's value).
 // It reads the pointers port0... and, for the first `held_heads` heads, held0...; and writes result0... If
 // `ports_constant`, nothing in the kernel writes the ports, so their loads may move ahead of stores.
 std::string element_code(const Chain& chain, size_t held_heads, bool ports_constant, CodeContext& context);

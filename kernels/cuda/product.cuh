@@ -60,7 +60,7 @@ struct BlockProduct {
 
   __device__ static void add_terms(const T* b, int group, int split, int terms, Shared& shared) {
     Columns sums[rows] = {};
-#pragma unroll 2
+#pragma unroll 1
     for (int first = split; first < terms; first += splits * in_flight) {
       Columns loaded[in_flight];
 #pragma unroll

@@ -16,15 +16,6 @@ struct Arguments : LaunchHeader {
   char* buffers[buffer_count];
 };
 
-__device__ __noinline__ void report_fault(Status* status, int32_t* claimed, int site, int64_t row, double value,
-                                          int64_t place) {
-  if (atomicCAS(claimed, 0, 1) != 0) return;
-  status->row = row;
-  status->value = value;
-  status->place = place;
-  status->site = site;
-}
-
 struct Work {
   int block;
   int blocks;
@@ -42,7 +33,11 @@ struct Work {
 
   // The run goes on, so the caller must still do nothing unsafe.
   __device__ void fail(int64_t row, double value, int64_t place = 0) const {
-    report_fault(status, claimed, site, row, value, place);
+    if (atomicCAS(claimed, 0, 1) != 0) return;
+    status->row = row;
+    status->value = value;
+    status->place = place;
+    status->site = site;
   }
 };
 

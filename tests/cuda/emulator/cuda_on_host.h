@@ -16,7 +16,6 @@ gibbsflow::testing::RunningThread* running_thread;  // set by the emulator
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __noinline__ inline
 #define __launch_bounds__(threads)
 #define threadIdx (running_thread->thread)
 #define blockIdx (running_thread->block)

@@ -33,6 +33,7 @@ HostLibrary::HostLibrary(std::string source) : source_(std::move(source)) {
 #ifdef GIBBSFLOW_HAS_NVRTC
   constexpr int h100 = 90;
   if (const fs::path path = cached(source_, "cubin"); !fs::exists(path)) {
+    std::ofstream(cached(source_, "cu")) << source_;  // for whoever has to mend or tune it
     const std::string code = cuda::compile_source(source_, h100);
     std::ofstream(path, std::ios::binary) << code;
   }
