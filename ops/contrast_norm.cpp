@@ -57,9 +57,8 @@ CudaKernel prepare_for_cuda(const Node& node, int64_t images) {
   const Shape& shape = node.inputs[0].shape();
   const Settings settings(node);
   const kernels::cpu::ContrastNorm<T> norm(shape[1], extent_of(shape), settings.window, settings.sigma, settings.floor);
-  const bool is_gradient = node.inputs.size() == 2;
   const int64_t positions = images * norm.extent.area();
-  CudaKernel kernel{.scratch_bytes = (7 * positions + 2 * images) * sizeof(T)};
+  CudaKernel kernel{.scratch_bytes = (8 * positions + 2 * images) * sizeof(T)};
   for (const std::vector<T>* numbers : {&norm.row_weights, &norm.column_weights, &norm.inverse_mass}) {
     kernel.constants.push_back(Tensor::from({std::ssize(*numbers)}, *numbers));
   }
@@ -70,19 +69,33 @@ CudaKernel prepare_for_cuda(const Node& node, int64_t images) {
       std::min(settings.floor.value_or(-1), 1e300));
   const auto add = [&](std::string_view call, bool by_images = false) {
     if (!by_images || !settings.floor)
-      kernel.passes.push_back(
-          {fmt::format("{}.{};", object, call), by_images ? 32 * images : positions, 0, by_images ? 32 : 256});
+      kernel.passes.push_back({fmt::format("const auto norm = {};\nnorm.{};", object, call),
+                               by_images ? 32 * images : positions, 0, by_images ? 32 : 256});
   };
   add("find_moments(work, in0)");
+  add("start_local_means(work)");
   add("find_local_means(work)");
+  add("start_blur(work, norm.power)");
   add("find_deviations(work)");
   add("find_floors(work)", true);
-  add(is_gradient ? "start_gradient(work, in0, in1)" : "normalize(work, in0, out0)");
-  if (!is_gradient) return kernel;
-  add("find_floor_gradients(work)", true);
-  add("find_variance_gradients(work)");
-  add("find_power_gradients(work)");
-  add("finish_gradient(work, in0, in1, out0)");
+  if (node.is("contrast_norm")) add("normalize(work, in0, out0)");
+  if (node.is("contrast_norm_pool")) {
+    const Extent size = extent_attribute(node, "size"), stride = extent_attribute(node, "stride");
+    const int64_t group = std::clamp<int64_t>(4608 / shape[3], 1, std::min<int64_t>(shape[1], 32));
+    const int64_t threads = std::min<int64_t>(256, (shape[3] + 31) / 32 * 32);
+    add(fmt::format("normalize_and_pool<{}, {}, {}, {}, {}>(work, in0, out0)", size.rows, size.columns, stride.rows,
+                    stride.columns, group));
+    kernel.passes.back() = {kernel.passes.back().code,
+                            threads * images * node.outputs[0].shape[2] * ((shape[1] + group - 1) / group),
+                            group * shape[3] * sizeof(T), static_cast<int>(threads)};
+  }
+  if (!node.is("contrast_norm_gradient")) return kernel;
+  for (const char* call :
+       {"start_gradient(work, in0, in1)", "find_floor_gradients(work)", "find_variance_gradients(work)",
+        "start_transposed_blur(work, norm.by_deviation)", "find_power_gradients(work)",
+        "start_transposed_blur(work, norm.by_mean)", "finish_gradient(work, in0, in1, out0)"}) {
+    add(call, std::string_view(call).starts_with("find_floor"));
+  }
   return kernel;
 }
 
@@ -121,6 +134,16 @@ void add_contrast_norm(Registry& registry) {
       .cuda = {.kernel = cuda_kernel, .headers = {"kernels/cuda/contrast_norm.cuh"}},
   };
   registry.add(op);
+  // What a GPU runs for an average pooling that follows at once.
+  registry.add({.name = "contrast_norm_pool",
+                .inputs = op.inputs,
+                .shape =
+                    [](const Node& node) {
+                      return std::vector<Type>{{node.inputs[0].dtype(), node.attribute("shape").integers()}};
+                    },
+                .rows = op.rows,
+                .cost = op.cost,
+                .cuda = op.cuda});
   registry.add({.name = "contrast_norm_gradient",
                 .inputs = {{"x"}, {"y_gradient"}},
                 .attributes = op.attributes,

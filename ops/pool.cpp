@@ -84,6 +84,20 @@ std::optional<CudaKernel> cuda_kernel(const Node& node, const CudaCall& call) {
                     .scratch_bytes = windows * sizeof(int64_t)};
 }
 
+// Saves writing and reading the largest array of a stage. A thread holds a number for each row of the window.
+Values join_to_normalization(const Node& node) {
+  const Node& source = *node.inputs[0].node;
+  if (!node.is("pool") || is_max(node) || !source.is("contrast_norm")) return {};
+  const cpu::Pooling pooling = pooling_of(node, node.inputs[0].shape());
+  if (pooling.size.rows > 16 || pooling.input.columns > 4096) return {};
+  Json attributes = source.attributes;
+  attributes.set("size", to_json(pooling.size));
+  attributes.set("stride", Shape{std::min(pooling.stride.rows, pooling.input.rows),
+                                 std::min(pooling.stride.columns, pooling.input.columns)});
+  attributes.set("shape", node.outputs[0].shape);
+  return {call("contrast_norm_pool", source.inputs, attributes.object())};
+}
+
 std::vector<Type> pooled_shape(const Node& node) {
   const Shape& x = image_shape(node);
   return {{node.inputs[0].dtype(), with_extent(x, pooling_of(node, x).output())}};
@@ -102,7 +116,7 @@ Values pool_gradient(const Backward& backward) {
 void add_pool(Registry& registry) {
   const Attribute size{.name = "size", .doc = "The window: a number, or [rows, columns].", .required = true};
   const Attribute stride{.name = "stride", .doc = "The step between windows, in the same form; by default, size."};
-  const CudaRules cuda{.kernel = cuda_kernel, .headers = {"kernels/cuda/pool.cuh"}};
+  const CudaRules cuda{.kernel = cuda_kernel, .lower = join_to_normalization, .headers = {"kernels/cuda/pool.cuh"}};
   registry.add({
       .name = "pool",
       .family = "Vision",

@@ -16,6 +16,10 @@ namespace gibbsflow {
 struct CudaCall {
   int64_t max_rows;
   bool in_block;  // one block takes these rows through many ops; else a grid runs this op alone
+  // So many such blocks run side by side and can reach each other's shared memory. Between them they have at most
+  // `cluster_rows` rows; the last may have none.
+  int cluster = 1;
+  int64_t cluster_rows = 0;
 };
 
 // Statements that all threads of a team run; a barrier follows. They see `work` (kernels/cuda/work.cuh); the pointers
@@ -27,7 +31,7 @@ struct CudaPass {
   int block_threads = 0;    // the size of block that it relies on, if any
 };
 
-// out[rows, columns] = in0 in1, by cuBLAS.
+// The product of in0 and in1, by cuBLAS.
 struct CudaGemm {
   int64_t columns;
   int64_t depth;
@@ -38,11 +42,11 @@ struct CudaGemm {
 
 struct CudaKernel {
   std::vector<CudaPass> passes = {};
-  std::optional<CudaGemm> gemm = {};  // in place of passes
+  std::optional<CudaGemm> gemm = {};  // writes out0; or `scratch`, if there are passes to follow it
   size_t scratch_bytes = 0;
   std::vector<Tensor> constants = {};
-  // The one pass calls emit(flat index, value) instead of writing out0. If `tiling` is not empty, it names which thread
-  // emits which index.
+  // The one pass calls emit(flat index or Spot, value) instead of writing out0. If `tiling` is not empty, it names
+  // which thread emits which index.
   bool emits = false;
   std::string tiling = {};
   // For choosing how to run a region; by default, one pass over the operands.

@@ -37,7 +37,8 @@ class ChainWriter {
   std::optional<std::vector<Statement>> write() {
     const bool has_epilogue = chain_.tail || !chain_.followers.empty();
     for (const Node* head : chain_.heads) {
-      std::optional<CudaKernel> kernel = head->op->cuda.kernel(*head, {max_rows(*head), frame_.in_block});
+      std::optional<CudaKernel> kernel = head->op->cuda.kernel(
+          *head, {max_rows(*head), frame_.in_block, by_rows() ? frame_.cluster : 1, frame_.cluster_rows});
       if (!kernel || (kernel->gemm && frame_.in_block)) return std::nullopt;
       kernels_.push_back(*std::move(kernel));
     }
@@ -123,23 +124,33 @@ class ChainWriter {
     }
     if (head.op->reads_data) bind("data", context_.data_of(head), read_only(head.outputs[0].dtype), false);
     if (kernel.scratch_bytes > 0) bind("scratch", scratch_, "char", true);
-    if (feeds_epilogue)
-      setting +=
-          epilogue(common, false) + "const auto emit = [&](Index i, T value) { element(Spot{first + i}, value); };\n";
-    if (kernel.emits && !feeds_epilogue)
-      setting += "const auto emit = [&](Index i, auto value) { out0[i] = value; };\n";
+    const Accesses own_accesses = common.accesses;
+    if (feeds_epilogue) {
+      setting += epilogue(common, false) +
+                 "const auto emit = [&](auto place, T value) { element(spot_of(first, place), value); };\n";
+    } else if (kernel.emits) {
+      context_.headers.insert("kernels/cuda/elementwise.cuh");
+      setting += fmt::format(
+          "const Place first = Place(first_row) * {};\nconst auto emit = [&](auto place, auto value) {{ "
+          "out0[spot_of(first, place).at - first] = value; }};\n",
+          head.outputs[0].row_size());
+    }
 
-    for (const CudaPass& pass : kernel.gemm ? std::vector<CudaPass>(1) : kernel.passes) {
+    if (kernel.gemm) {
+      Statement& statement = add({}, head);
+      statement.gemm = gemm_call(*kernel.gemm, head, inputs, kernel.passes.empty() ? outputs[0] : scratch_);
+      statement.accesses = own_accesses;
+      statement.multiply_adds = kernel.multiply_adds;
+    }
+    for (const CudaPass& pass : kernel.passes) {
       Statement& statement = add(pass, head);
       statement.code = setting + pass.code + "\n}\n";
       statement.accesses = common.accesses;
       statement.tiling = kernel.tiling;
-      statement.multiply_adds = kernel.multiply_adds + common.multiply_adds;
+      statement.multiply_adds = (kernel.gemm ? 0 : kernel.multiply_adds) + common.multiply_adds;
       statement.bytes_read = kernel.bytes_read > 0 ? kernel.bytes_read : common.bytes_read;
-      statement.small = !kernel.gemm && pass.block_threads == 0 && pass.threads <= small_work &&
-                        statement.bytes_read <= 8 * small_work;
+      statement.small = pass.block_threads == 0 && pass.threads <= small_work && statement.bytes_read <= 8 * small_work;
       if (feeds_epilogue) statement.label += ", then " + describe_work(*chain_.tail->node);
-      if (kernel.gemm) statement.gemm = gemm_call(*kernel.gemm, head, inputs, outputs[0]);
     }
   }
 

@@ -33,6 +33,8 @@ struct Frame {
   int64_t launch_first_row = 0;  // as given to a grid
   int64_t launch_rows = 1;
   size_t tile_bytes = 0;  // of a block's shared memory, that hold values
+  int cluster = 1;        // as in a CudaCall
+  int64_t cluster_rows = 0;
 };
 
 // Code for a team, which sees `block` and `blocks`; or a call of cuBLAS.

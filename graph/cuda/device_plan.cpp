@@ -115,6 +115,7 @@ class Planner {
     // A loop's tile computes all rows of this.
     Frame all_rows = frame;
     all_rows.first_row = "0";
+    all_rows.cluster = 1;
     all_rows.launch_first_row = 0;
     all_rows.rows = std::to_string(all_rows.max_rows = all_rows.launch_rows = task.rows);
     return *chain_statements(*chain, inputs, outputs, all_rows, context_);
@@ -169,44 +170,65 @@ class Planner {
   }
 
   void write_for_block(const std::vector<Task>& tasks, const Frame& frame, Statement& kernel) {
-    const auto write_together = [&](const std::vector<Statement>& statements) {
-      for (const Statement& statement : statements) append(kernel, statement);
-      kernel.code += "__syncthreads();\n";
+    Accesses since_barrier;
+    const auto meet = [&] {
+      if (!std::exchange(since_barrier, {}).empty()) kernel.code += "__syncthreads();\n";
+    };
+    const auto write = [&](const std::vector<Statement>& statements) {
+      for (Statement statement : statements) {
+        statement.accesses.push_back(
+            {{Operand::shared_memory, frame.tile_bytes}, statement.shared_bytes - frame.tile_bytes, true});
+        if (conflict(statement.accesses, since_barrier)) meet();
+        since_barrier.insert(since_barrier.end(), statement.accesses.begin(), statement.accesses.end());
+        append(kernel, statement);
+      }
     };
     for (const Task& task : tasks) {
-      for (const Statement& statement : statements_of(task, frame)) write_together({statement});
+      write(statements_of(task, frame));
       if (!task.is_loop()) continue;
       const LoopParts parts = parts_of(task, frame);
-      write_together(parts.enter);
+      write(parts.enter);
+      meet();
       kernel.code += "for (int64_t iteration = 0;; ++iteration) {\n";
       kernel.label += fmt::format("\nrepeat {}:", parts.count);
       write_for_block(task.body, frame, kernel);
-      kernel.code += fmt::format("if (iteration == {}) break;\nif (cancelled(arguments.status, iteration)) return;\n",
-                                 parts.count - 1);
-      write_together(parts.carry);
+      kernel.code += fmt::format(
+          "if (iteration == {}) break;\nif (cancelled<{}>(arguments.status, iteration, reinterpret_cast<int*>(shared + "
+          "{}))) return;\n",
+          parts.count - 1, frame.cluster, frame.tile_bytes);
+      write(parts.carry);
+      meet();
       kernel.code += "}\n";
       kernel.label += "\nend";
-      write_together(parts.leave);
+      write(parts.leave);
     }
+    meet();
   }
 
   void add_in_blocks(const Region& region, const RegionMode& mode, SequenceBuilder& sequence) {
     tile_ = {Operand::shared_memory};
-    const std::string rows = region.rows % mode.tile_rows == 0
-                                 ? std::to_string(mode.tile_rows)
-                                 : fmt::format("least<Index>({}, {} - tile_start)", mode.tile_rows, region.rows);
+    const int64_t rows = mode.tile_rows,
+                  blocks = (region.rows + mode.cluster_rows() - 1) / mode.cluster_rows() * mode.cluster;
+    const bool all_full = blocks * rows == region.rows;
+    Frame frame = mode.frame(region);
+    frame.first_row = "tile_start";
+    frame.rows = all_full ? std::to_string(rows) : "tile_rows";
     Statement kernel;
-    write_for_block(region.tasks, {true, mode.tile_rows, "tile_start", rows, 0, 0, mode.tile_bytes}, kernel);
-    const std::string code =
-        fmt::format("const Index tile_start = Index(block) * {};\n{{\nconstexpr int block = 0, blocks = 1;\n{}}}\n",
-                    mode.tile_rows, kernel.code);
+    write_for_block(region.tasks, frame, kernel);
+    const std::string code = fmt::format(
+        "const Index tile_start = Index(block) * {0} < {1} ? Index(block) * {0} : 0;\n"
+        "const Index tile_rows = tile_start == Index(block) * {0} ? least<Index>({0}, {1} - tile_start) : 0;\n"
+        "{{\nconstexpr int block = 0, blocks = 1;\n{2}}}\n",
+        rows, region.rows, kernel.code);
     const int threads = kernel.block_threads > 0
                             ? kernel.block_threads
                             : static_cast<int>(std::bit_ceil(std::clamp<uint64_t>(kernel.threads, 32, 512)));
+    const std::string label =
+        fmt::format("{}{} row{} a block:\n{}", mode.cluster > 1 ? fmt::format("clusters of {}, ", mode.cluster) : "",
+                    rows, rows == 1 ? "" : "s", kernel.label);
     sequence.add(
-        {source_.add_kernel(code, kernel.accesses, memory_.tilings.at(&region).tiles, threads, kernel.shared_bytes),
-         fmt::format("{} row{} a block:\n{}", mode.tile_rows, mode.tile_rows == 1 ? "" : "s", kernel.label),
-         kernel.accesses});
+        {source_.add_kernel(code, kernel.accesses, blocks, threads, kernel.shared_bytes + sizeof(int), mode.cluster),
+         label, kernel.accesses});
   }
 
   void add_host_call(const Task& task, const Chain& chain, const Frame& frame, SequenceBuilder& sequence) {

@@ -53,6 +53,7 @@ struct KernelLaunch {
   int kernel;
   int64_t blocks;
   int threads;
+  int cluster;
   size_t shared_bytes;
   std::vector<int> buffers;
   int64_t first_row;

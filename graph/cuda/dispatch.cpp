@@ -13,9 +13,13 @@ using Dispatch = std::function<void()>;
 // Unset for a loop or a CPU op.
 std::optional<Command> command_of(const Operation& operation, const Placement& placement) {
   if (const auto* kernel = std::get_if<KernelLaunch>(&operation.work)) {
-    Launch launch{placement.library,    kernel->kernel,
-                  kernel->blocks,       kernel->threads,
-                  kernel->shared_bytes, {kernel->first_row, kernel->rows, placement.status, placement.claimed}};
+    Launch launch{placement.library,
+                  kernel->kernel,
+                  kernel->blocks,
+                  kernel->threads,
+                  kernel->cluster,
+                  kernel->shared_bytes,
+                  {kernel->first_row, kernel->rows, placement.status, placement.claimed}};
     for (const int buffer : kernel->buffers) launch.buffers.push_back(placement.buffers[buffer]);
     return launch;
   }

@@ -29,6 +29,7 @@ struct Launch {
   int kernel;
   int64_t blocks;
   int threads;
+  int cluster;  // blocks; the kernel's source says so too
   size_t shared_bytes;
   kernels::cuda::LaunchHeader header;
   std::vector<void*> buffers;
@@ -82,6 +83,7 @@ struct Properties {
   std::string name;
   int multiprocessors;
   size_t shared_bytes;  // the most that a block may have
+  bool has_clusters;
 };
 
 // Work runs in the order in which it is queued, and queueing does not wait for it. Threads may call at once. A failure

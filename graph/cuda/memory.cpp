@@ -19,7 +19,7 @@ std::shared_ptr<void> allocate(const std::shared_ptr<Driver>& driver, size_t byt
     return {pointer, [driver, memory](void* block) { driver->release(block, memory); }};
   }
   const double needed = static_cast<double>(bytes) / 1e6;
-  throw std::runtime_error(
+  throw Error(
       memory == Driver::Memory::host
           ? fmt::format("{} needs {:.1f} MB of page-locked host memory, which the system refused; use a smaller batch",
                         what, needed)

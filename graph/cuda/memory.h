@@ -10,7 +10,7 @@
 
 namespace gibbsflow::cuda {
 
-// Running out is a std::runtime_error that says how much `what` needed.
+// Running out is an Error that says how much `what` needed.
 std::shared_ptr<void> allocate(const std::shared_ptr<Driver>& driver, size_t bytes, Driver::Memory memory,
                                const std::string& what);
 

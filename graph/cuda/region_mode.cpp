@@ -13,7 +13,8 @@ namespace {
 constexpr double impossible = std::numeric_limits<double>::infinity();
 
 // In nanoseconds, bytes and multiply-adds, as on an H100. Only their ratios matter.
-constexpr double launch = 2500, barrier = 300;
+constexpr double launch = 2500, barrier = 300, product_in_block = 1000, product_in_cluster = 1900;
+constexpr int largest_cluster = 8;
 constexpr double block_bytes_rate = 80, block_arithmetic_rate = 150;  // of one multiprocessor
 constexpr double cache_bytes_rate = 40;                               // its share of L2
 constexpr size_t longest_block_kernel = 128;                          // statements
@@ -24,6 +25,7 @@ struct Estimate {
   double bytes = 0;
   size_t shared_bytes = 0;
   size_t statements = 0;
+  bool reads_weights = false;
 };
 
 void add_tasks(const std::vector<Task>& tasks, const Frame& frame, double times, const Properties& device,
@@ -52,6 +54,9 @@ void add_tasks(const std::vector<Task>& tasks, const Frame& frame, double times,
       estimate.bytes += times * statement.bytes_read;
       estimate.shared_bytes = std::max(estimate.shared_bytes, statement.shared_bytes);
       ++estimate.statements;
+      const bool is_product = frame.in_block && statement.block_threads > 0;
+      estimate.latency += is_product ? times * (frame.cluster > 1 ? product_in_cluster : product_in_block) : 0;
+      estimate.reads_weights |= is_product;
     }
   }
 }
@@ -62,10 +67,7 @@ RegionMode choose_mode(const Region& region, const std::function<size_t(int64_t)
                        size_t scratch_limit) {
   const auto estimate_for = [&](const RegionMode& mode) {
     Estimate estimate;
-    add_tasks(
-        region.tasks,
-        {.in_block = mode.in_blocks, .max_rows = mode.tile_rows, .tile_bytes = mode.in_blocks ? mode.tile_bytes : 0}, 1,
-        device, estimate);
+    add_tasks(region.tasks, mode.frame(region), 1, device, estimate);
     return estimate;
   };
   const auto tiles = static_cast<int64_t>(tile_bytes(region.rows) / scratch_limit + 1);
@@ -75,19 +77,24 @@ RegionMode choose_mode(const Region& region, const std::function<size_t(int64_t)
   if (by_grids.statements < 2 && std::ranges::none_of(region.tasks, &Task::is_loop)) return best;
   double shortest = static_cast<double>(tiles) * (by_grids.latency + by_grids.busy);
 
-  for (int64_t rows = 1; rows < 2 * region.rows; rows *= 2) {
-    const RegionMode mode{true, std::min(rows, region.rows), tile_bytes(std::min(rows, region.rows))};
-    const Estimate block = estimate_for(mode);
-    if (block.latency == impossible || block.shared_bytes > device.shared_bytes ||
-        block.statements > longest_block_kernel)
-      break;
-    const double load =
-        std::ceil(static_cast<double>(region.rows) / static_cast<double>(mode.tile_rows)) / device.multiprocessors;
-    const double time = launch + std::ceil(load) * block.latency +
-                        std::max(std::ceil(load) * block.busy, load * block.bytes / cache_bytes_rate);
-    if (time >= shortest) continue;
-    shortest = time;
-    best = mode;
+  for (int cluster = 1; cluster <= (device.has_clusters ? largest_cluster : 1); cluster *= 2) {
+    for (int64_t rows = 1; rows < 2 * region.rows; rows *= 2) {
+      const RegionMode mode{true, std::min(rows, region.rows), tile_bytes(std::min(rows, region.rows)), cluster};
+      const Estimate block = estimate_for(mode);
+      if (block.latency == impossible || block.shared_bytes >= device.shared_bytes ||
+          block.statements > longest_block_kernel)
+        break;
+      if (cluster > 1 && !block.reads_weights) return best;
+      // A cluster's blocks must be neighbours, so some multiprocessors stay idle.
+      const double blocks =
+          cluster * std::ceil(static_cast<double>(region.rows) / static_cast<double>(mode.cluster_rows()));
+      const double load = blocks / device.multiprocessors, waves = std::ceil(load * (cluster > 2 ? 1.15 : 1));
+      const double time =
+          launch + waves * block.latency + std::max(waves * block.busy, load * block.bytes / cache_bytes_rate);
+      if (time >= shortest) continue;
+      shortest = time;
+      best = mode;
+    }
   }
   return best;
 }

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "gibbsflow/graph/cuda/driver.h"
+#include "gibbsflow/graph/cuda/chain_code.h"
 #include "gibbsflow/graph/schedule/schedule.h"
 
 namespace gibbsflow::cuda {
@@ -14,6 +14,16 @@ struct RegionMode {
   bool in_blocks = false;
   int64_t tile_rows = 1;
   size_t tile_bytes = 0;
+  int cluster = 1;  // blocks that share the reading of weights
+
+  int64_t cluster_rows() const { return cluster * tile_rows; }
+  Frame frame(const Region& region) const {
+    return {.in_block = in_blocks,
+            .max_rows = tile_rows,
+            .tile_bytes = in_blocks ? tile_bytes : 0,
+            .cluster = cluster,
+            .cluster_rows = std::min(cluster_rows(), region.rows)};
+  }
 };
 
 // Takes the mode that a rough model of the device says is quickest. `tile_bytes` gives the memory for so many rows.

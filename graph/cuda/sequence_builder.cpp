@@ -49,8 +49,8 @@ void find_dependencies(std::vector<Operation>& operations) {
 bool conflict(const Accesses& a, const Accesses& b) {
   return std::ranges::any_of(a, [&](const Access& x) {
     return std::ranges::any_of(b, [&](const Access& y) {
-      return (x.writes || y.writes) && x.start.buffer == y.start.buffer && x.start.offset < y.start.offset + y.bytes &&
-             y.start.offset < x.start.offset + x.bytes;
+      return (x.writes || y.writes) && x.bytes > 0 && y.bytes > 0 && x.start.buffer == y.start.buffer &&
+             x.start.offset < y.start.offset + y.bytes && y.start.offset < x.start.offset + x.bytes;
     });
   });
 }
@@ -67,7 +67,7 @@ void append(Statement& kernel, const Statement& statement) {
 }
 
 KernelLaunch KernelSource::add_kernel(const std::string& code, const Accesses& accesses, int64_t blocks, int threads,
-                                      size_t shared_bytes) {
+                                      size_t shared_bytes, int cluster) {
   std::set<int> buffers;
   for (const Access& access : accesses) buffers.insert(access.start.buffer);
   std::string text = fmt::format(
@@ -79,10 +79,12 @@ KernelLaunch KernelSource::add_kernel(const std::string& code, const Accesses& a
     text += fmt::format("char* const buffer{} = arguments.buffers[{}];\n", buffer, next++);
   text += code + "}\n";
   const auto [entry, added] = numbers_.try_emplace(text, numbers_.size());
-  if (added)
+  if (added) {
     kernels_ +=
-        fmt::format("extern \"C\" __global__ void __launch_bounds__({}) kernel{}{}\n", threads, entry->second, text);
-  return {entry->second, blocks, threads, shared_bytes, {buffers.begin(), buffers.end()}, 0, 0};
+        fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}kernel{}{}\n", threads,
+                    cluster > 1 ? fmt::format("__cluster_dims__({}, 1, 1) ", cluster) : "", entry->second, text);
+  }
+  return {entry->second, blocks, threads, cluster, shared_bytes, {buffers.begin(), buffers.end()}, 0, 0};
 }
 
 std::string KernelSource::text(const std::set<std::string>& headers, const Registry& registry,
@@ -125,32 +127,39 @@ void SequenceBuilder::add(const std::vector<Statement>& statements, const Frame&
 
 void SequenceBuilder::add(Operation operation) {
   const Repeat* repeat = std::get_if<Repeat>(&operation.work);
-  if (repeat || conflict(operation.accesses, waiting_.accesses)) flush_small();
   sequence_.uses_host |= std::holds_alternative<HostCall>(operation.work) || (repeat && repeat->body.uses_host);
   sequence_.operations.push_back(std::move(operation));
 }
 
+// It joins the earliest gathering that follows all that it must wait for, and so holds up as little as it can.
 void SequenceBuilder::add_small(const Statement& statement) {
-  if (conflict(statement.accesses, since_barrier_) || statement.shared_bytes > 0) {
-    waiting_.code += "__syncthreads();\n";
-    since_barrier_.clear();
+  constexpr size_t furthest_back = 64;
+  std::vector<Operation>& operations = sequence_.operations;
+  size_t place = operations.size();
+  for (size_t i = operations.size(); i-- > 0 && i + furthest_back > operations.size();) {
+    if (gatherings_.contains(i) && gatherings_[i].count < most_small_statements) place = i;
+    if (std::holds_alternative<Repeat>(operations[i].work) || conflict(statement.accesses, operations[i].accesses))
+      break;
   }
-  since_barrier_.insert(since_barrier_.end(), statement.accesses.begin(), statement.accesses.end());
-  append(waiting_, statement);
-  if (++waiting_count_ == most_small_statements) flush_small();
-}
-
-void SequenceBuilder::flush_small() {
-  if (std::exchange(waiting_count_, 0) == 0) return;
-  const Statement kernel = std::exchange(waiting_, {});
-  since_barrier_.clear();
-  const int threads = static_cast<int>(std::min<int64_t>(small_block_threads, (kernel.threads / 32 + 1) * 32));
-  sequence_.operations.push_back({source_.add_kernel(kernel.code, kernel.accesses, 1, threads, kernel.shared_bytes),
-                                  kernel.label, kernel.accesses});
+  if (place == operations.size()) operations.emplace_back();
+  Gathering& gathering = gatherings_[place];
+  if (conflict(statement.accesses, gathering.since_barrier)) {
+    gathering.kernel.code += "__syncthreads();\n";
+    gathering.since_barrier.clear();
+  }
+  gathering.since_barrier.insert(gathering.since_barrier.end(), statement.accesses.begin(), statement.accesses.end());
+  append(gathering.kernel, statement);
+  ++gathering.count;
+  operations[place].accesses = gathering.kernel.accesses;
 }
 
 Sequence SequenceBuilder::finish() {
-  flush_small();
+  for (const auto& [place, gathering] : gatherings_) {
+    const Statement& kernel = gathering.kernel;
+    const int threads = static_cast<int>(std::min<int64_t>(small_block_threads, (kernel.threads / 32 + 1) * 32));
+    sequence_.operations[place] = {source_.add_kernel(kernel.code, kernel.accesses, 1, threads, 0), kernel.label,
+                                   kernel.accesses};
+  }
   find_dependencies(sequence_.operations);
   return std::move(sequence_);
 }

@@ -128,7 +128,8 @@ class Planner {
           Pool::Block taken = pool.take(output.type().bytes(), is_over);
           plan_.places[output] = {buffer, taken.offset};
           taken.users = users[output];
-          if (!kept.contains(output)) dying[taken.users.back()].push_back(taken);
+          // Reusing a small block saves nothing, and would make its two users wait for each other on a GPU.
+          if (!kept.contains(output) && taken.bytes > 4096) dying[taken.users.back()].push_back(taken);
         }
         if (!task.block) continue;
         const Loop inner = Loop::of(*task.node);

@@ -10,7 +10,7 @@ namespace gibbsflow::kernels::cuda {
 template <class T, Index maps, Index rows, Index columns, int window_rows, int window_columns>
 struct ContrastNorm {
   static constexpr Index area = rows * columns;
-  enum Plane { mean, power, local_mean, deviation, by_deviation, by_power, by_mean, floors };
+  enum Plane { mean, power, local_mean, deviation, by_deviation, by_power, by_mean, half_blurred, floors };
 
   const T* row_weights;
   const T* column_weights;
@@ -27,27 +27,46 @@ struct ContrastNorm {
   }
   __device__ static Index first_element(Index at) { return at / area * maps * area + at % area; }
 
-  // The weighted sum of value(neighbour) over the part of the window that is inside the image.
+  // The weighted sums of value(neighbour) along the part of the window's row, or column, that is inside the image.
   template <class Value>
-  __device__ __forceinline__ T window_sum(Index at, Value value) const {
-    const Index top = at % area / columns - window_rows / 2, left = at % columns - window_columns / 2;
-    T total = 0;
-    for (int p = 0; p < window_rows; ++p) {
-      if (Place(top + p) >= rows) continue;
-      T line = 0;
+  __device__ __forceinline__ T sum_across(Index at, Value value) const {
+    T sum = 0;
 #pragma unroll 16
-      for (int q = 0; q < window_columns; ++q) {
-        if (Place(left + q) < columns)
-          line =
-              std::fma(column_weights[q], value(at + (p - window_rows / 2) * columns + q - window_columns / 2), line);
-      }
-      total = std::fma(row_weights[p], line, total);
+    for (int q = -window_columns / 2; q <= window_columns / 2; ++q) {
+      if (Place(at % columns + q) < columns) sum = std::fma(column_weights[q + window_columns / 2], value(at + q), sum);
     }
-    return total;
+    return sum;
   }
 
-  __device__ T blur_transposed(Plane which, Index at) const {
-    return window_sum(at, [&](Index other) { return plane(which)[other] * inverse_mass[other % area]; });
+  template <class Value>
+  __device__ __forceinline__ T sum_down(Index at, Value value) const {
+    T sum = 0;
+#pragma unroll 16
+    for (int p = -window_rows / 2; p <= window_rows / 2; ++p) {
+      if (Place(at % area / columns + p) < rows)
+        sum = std::fma(row_weights[p + window_rows / 2], value(at + p * columns), sum);
+    }
+    return sum;
+  }
+
+  // A blur is this pass and then sum_down() of `half_blurred`.
+  template <class Value>
+  __device__ __forceinline__ void blur_rows(const Work& work, Value value) const {
+    for_each(work, images * area, [&](Index at) {
+      plane(half_blurred)[at] = sum_across(at, [&](Index other) { return value(at, other); });
+    });
+  }
+
+  __device__ T finish_blur(Index at) const {
+    return sum_down(at, [&](Index other) { return plane(half_blurred)[other]; });
+  }
+
+  __device__ void start_blur(const Work& work, Plane which) const {
+    blur_rows(work, [&](Index, Index other) { return plane(which)[other]; });
+  }
+
+  __device__ void start_transposed_blur(const Work& work, Plane which) const {
+    blur_rows(work, [&](Index, Index other) { return plane(which)[other] * inverse_mass[other % area]; });
   }
 
   // Differences are summed, here and below, so that a constant image gives exact zeros.
@@ -66,20 +85,25 @@ struct ContrastNorm {
     });
   }
 
+  __device__ void start_local_means(const Work& work) const {
+    blur_rows(work, [&](Index at, Index other) { return plane(mean)[other] - plane(mean)[at]; });
+  }
+
   __device__ void find_local_means(const Work& work) const {
     for_each(work, images * area, [&](Index at) {
-      const T own = plane(mean)[at];
-      const T shift = window_sum(at, [&](Index other) { return plane(mean)[other] - own; }) * inverse_mass[at % area];
+      const T own = plane(mean)[at], row_mass = sum_across(at, [](Index) { return T(1); });
+      const auto row_sum = [&](Index other) {
+        return plane(half_blurred)[other] + (plane(mean)[other] - own) * row_mass;
+      };
+      const T shift = sum_down(at, row_sum) * inverse_mass[at % area];
       plane(local_mean)[at] = shift;  // less the position's own mean
       plane(power)[at] += shift * shift;
     });
   }
 
   __device__ void find_deviations(const Work& work) const {
-    for_each(work, images * area, [&](Index at) {
-      plane(deviation)[at] =
-          std::sqrt(window_sum(at, [&](Index other) { return plane(power)[other]; }) * inverse_mass[at % area]);
-    });
+    for_each(work, images * area,
+             [&](Index at) { plane(deviation)[at] = std::sqrt(finish_blur(at) * inverse_mass[at % area]); });
   }
 
   template <class Value>
@@ -115,6 +139,46 @@ struct ContrastNorm {
     });
   }
 
+  // The averages of y over windows, without storing y. A block takes a row of windows through `group` maps, a thread
+  // one column of it, whose means and divisors it holds.
+  template <int size_rows, int size_columns, Index stride_rows, Index stride_columns, Index group>
+  __device__ void normalize_and_pool(const Work& work, const T* x, T* out) const {
+    constexpr Index down = (rows - size_rows) / stride_rows + 1, across = (columns - size_columns) / stride_columns + 1;
+    constexpr Index groups = (maps + group - 1) / group;
+    auto* column_sums = reinterpret_cast<T(*)[columns]>(work.shared);
+    for (Index item = work.block; item < images * groups * down; item += work.blocks) {
+      const Index row = item % down, first_map = item / down % groups * group, image = item / down / groups;
+      const Index count = least(group, maps - first_map);
+      __syncthreads();
+      for (Index column = threadIdx.x; column < columns; column += blockDim.x) {
+        const Index top = image * area + row * stride_rows * columns + column;
+        T means[size_rows], scales[size_rows], offset = 0;
+#pragma unroll
+        for (int p = 0; p < size_rows; ++p) {
+          means[p] = plane(mean)[top + p * columns];
+          scales[p] = inverse_divisor(top + p * columns);
+          offset -= scales[p] * plane(local_mean)[top + p * columns];
+        }
+#pragma unroll 2
+        for (Index map = 0; map < count; ++map) {
+          const T* values = x + first_element(top) + (first_map + map) * area;
+          T sum = offset;
+#pragma unroll
+          for (int p = 0; p < size_rows; ++p) sum = std::fma(__ldg(values + p * columns) - means[p], scales[p], sum);
+          column_sums[map][column] = sum;
+        }
+      }
+      __syncthreads();
+      for (Index i = threadIdx.x; i < count * across; i += blockDim.x) {
+        T sum = 0;
+#pragma unroll 16
+        for (int q = 0; q < size_columns; ++q) sum += column_sums[i / across][i % across * stride_columns + q];
+        out[((image * maps + first_map + i / across) * down + row) * across + i % across] =
+            sum / (size_rows * size_columns);
+      }
+    }
+  }
+
   // With d the divisor: the gradients by d, and by u as far as it comes straight from y.
   __device__ void start_gradient(const Work& work, const T* x, const T* g) const {
     for_each(work, images * area, [&](Index at) {
@@ -146,15 +210,14 @@ struct ContrastNorm {
 
   __device__ void find_power_gradients(const Work& work) const {
     for_each(work, images * area, [&](Index at) {
-      plane(by_power)[at] = blur_transposed(by_deviation, at);
+      plane(by_power)[at] = finish_blur(at);
       plane(by_mean)[at] += 2 * plane(by_power)[at] * plane(local_mean)[at];
     });
   }
 
   __device__ void finish_gradient(const Work& work, const T* x, const T* g, T* out) const {
     for_each(work, images * area, [&](Index at) {
-      const T scale = inverse_divisor(at), slope = 2 * plane(by_power)[at] / maps,
-              offset = blur_transposed(by_mean, at) / maps;
+      const T scale = inverse_divisor(at), slope = 2 * plane(by_power)[at] / maps, offset = finish_blur(at) / maps;
       for_each_map(x, at, [&](Index i, T v) { out[i] = __ldg(g + i) * scale + slope * v + offset; });
     });
   }

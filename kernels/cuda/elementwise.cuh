@@ -39,6 +39,9 @@ struct Spot {
   }
 };
 
+__device__ __forceinline__ Spot spot_of(Place first, Index i) { return {first + i}; }
+__device__ __forceinline__ Spot spot_of(Place /*first*/, Spot spot) { return spot; }
+
 // Calls each(spot) for the flat indices from `first` to `first + count`. A thread takes the four that share a counter,
 // so the compiler computes their Philox block once.
 template <class Each>

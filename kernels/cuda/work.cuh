@@ -85,10 +85,39 @@ __device__ __forceinline__ void copy_bytes(const Work& work, const void* from, v
            [&](Index i) { static_cast<Unit*>(to)[i] = static_cast<const Unit*>(from)[i]; });
 }
 
-// The same answer for all threads of the block. Asking the host is slow, so it is seldom done.
-__device__ __forceinline__ bool cancelled(const Status* status, int64_t iteration) {
+// Only a kernel that was launched in clusters may call these two.
+#if __CUDA_ARCH__ >= 900
+__device__ __forceinline__ void meet_cluster() {
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
+}
+
+template <class T>
+__device__ __forceinline__ T* in_block_of_cluster(T* shared, int rank) {
+  return static_cast<T*>(__cluster_map_shared_rank(shared, rank));
+}
+#else
+__device__ void meet_cluster();
+template <class T>
+__device__ T* in_block_of_cluster(T* shared, int rank);
+#endif
+
+// The same answer for all threads of the cluster, which shares it through `flag`. Asking the host is slow, so it is
+// seldom done.
+template <int cluster>
+__device__ __forceinline__ bool cancelled(const Status* status, int64_t iteration, int* flag) {
   if (iteration % 1024 != 1023) return false;
-  return __syncthreads_or(threadIdx.x == 0 && *static_cast<const volatile int32_t*>(&status->cancel) != 0) != 0;
+  if (threadIdx.x == 0) *flag = *static_cast<const volatile int32_t*>(&status->cancel);
+  if constexpr (cluster > 1) {
+    meet_cluster();
+    const bool answer = *in_block_of_cluster(flag, 0) != 0;
+    meet_cluster();
+    return answer;
+  }
+  __syncthreads();
+  const bool answer = *flag != 0;
+  __syncthreads();
+  return answer;
 }
 
 }  // namespace gibbsflow::kernels::cuda

@@ -42,7 +42,7 @@ double link_cycles(const CorrelationTile& tile) {
 
 // Tries every tile whose sums fit in registers and whose patch is small.
 CorrelationTile choose_tile(Extent result, Extent filter, int64_t planes, size_t element_bytes) {
-  constexpr int longest_chunk = 11, most_sums_bytes = 80, most_patch_bytes = 8192, warps_to_fill_device = 2048;
+  constexpr int longest_chunk = 11, most_sums_bytes = 112, most_patch_bytes = 12288, warps_to_fill_device = 2048;
   const auto chunk = [](int64_t side) { return static_cast<int>(divide_up(side, divide_up(side, longest_chunk))); };
   CorrelationTile best{};
   double least = std::numeric_limits<double>::infinity();

@@ -41,23 +41,28 @@ bool may_be_sparse(const Node& node) {
   return finite && (is_bits(node.inputs[0]) || a.inputs.empty() || a.op->reads_data);
 }
 
-std::optional<CudaKernel> block_product(const Node& node, const ProductShape& shape, int64_t rows) {
+std::optional<CudaKernel> block_product(const Node& node, const ProductShape& shape, const CudaCall& call) {
+  const int64_t rows = call.cluster > 1 ? call.cluster_rows : call.max_rows;
   if (shape.transpose_a || shape.transpose_b || rows > most_rows_a_block || shape.depth * shape.columns > INT32_MAX)
     return std::nullopt;
   const DType dtype = node.outputs[0].dtype;
   const bool sparse = may_be_sparse(node);
   const int64_t width = dtype == DType::float32 && shape.columns % 4 == 0 ? 4 : 1;
+  const int64_t slice = (shape.columns / width + call.cluster - 1) / call.cluster;
   const int64_t most_threads = rows <= 2 ? 1024 : 512;  // with more rows, a thread needs more registers
-  const int64_t groups = std::min(shape.columns / width, most_threads);
-  const int64_t splits = std::clamp<int64_t>(std::min(most_threads / groups, shape.depth / 8), 1, 16);
-  const size_t shared = (splits * shape.columns + shape.depth) * rows * size_of(dtype) +
-                        (shape.depth + shape.depth / 32 + 8) * sizeof(int32_t);
-  // The share of b that is read, if about a sixth of a is not zero.
-  const double share = sparse ? 1 - std::pow(5.0 / 6, static_cast<double>(rows)) : 1;
+  const int64_t groups = std::min(slice, most_threads);
+  const int64_t splits = std::clamp<int64_t>(std::min(most_threads / groups, shape.depth / 8), 1, 32);
+  const int64_t threads =
+      std::min(most_threads, (std::max({groups * splits, shape.depth, call.max_rows * shape.columns}) + 31) / 32 * 32);
+  const int64_t exchanged = call.cluster > 1 ? call.max_rows * (shape.depth + shape.columns) : 2;
+  const size_t shared = ((splits * slice * width + shape.depth) * rows + exchanged) * size_of(dtype) +
+                        (shape.depth + shape.depth / 32 + 16) * sizeof(int32_t);
+  // The share of b that this block reads, if about a fifth of a is not zero.
+  const double share = (sparse ? 1 - std::pow(0.8, static_cast<double>(rows)) : 1) / call.cluster;
   const std::string code =
-      fmt::format("BlockProduct<{}, {}, {}, {}, {}, {}, {}, {}>::run(work, in0, in1, emit);", cuda_type(dtype), rows,
-                  shape.depth, shape.columns, width, groups, splits, sparse);
-  return CudaKernel{.passes = {{code, groups * splits, shared, static_cast<int>((groups * splits + 31) / 32 * 32)}},
+      fmt::format("BlockProduct<{}, {}, {}, {}, {}, {}, {}, {}, {}, {}>::run(work, in0, in1, emit);", cuda_type(dtype),
+                  call.max_rows, call.cluster, rows, shape.depth, shape.columns, width, groups, splits, sparse);
+  return CudaKernel{.passes = {{code, threads, shared, static_cast<int>(threads)}},
                     .emits = true,
                     .multiply_adds = share * multiply_adds(rows, shape),
                     .bytes_read = share * static_cast<double>(node.inputs[1].type().bytes())};
@@ -73,24 +78,24 @@ std::optional<CudaKernel> product_kernel(const Node& node, const CudaCall& call)
                     rows * shape.columns}},
         .emits = true};
   }
-  if (call.in_block) return block_product(node, shape, rows);
+  if (call.in_block) return block_product(node, shape, call);
   CudaKernel kernel{.multiply_adds = multiply_adds(rows, shape)};
-  const int64_t tiles = (rows + 31) / 32 * ((shape.columns + 63) / 64);
-  if (kernel.multiply_adds > largest_tiled || shape.depth > 256) {
+  const int64_t tiles = (rows + 63) / 64 * ((shape.columns + 63) / 64);
+  if (kernel.multiply_adds > largest_tiled || shape.depth > 128 || node.outputs[0].dtype != DType::float32) {
     kernel.gemm = {shape.columns, shape.depth, shape.transpose_a, shape.transpose_b};
     return kernel;
   }
-  const DType dtype = node.outputs[0].dtype;
-  kernel.passes = {{fmt::format("TiledProduct<{}, {}, {}, {}, {}>::run(work, {}, in0, in1, emit);", cuda_type(dtype),
-                                shape.depth, shape.columns, shape.transpose_a, shape.transpose_b, rows_code),
-                    256 * tiles, 32 * (34 + 68) * size_of(dtype), 256}};
+  const std::string code = fmt::format("TiledProduct<{}, {}, {}, {}>::run(work, {}, in0, in1, emit);", shape.depth,
+                                       shape.columns, shape.transpose_a, shape.transpose_b, rows_code);
+  kernel.passes = {{code, 1024 * tiles, sizeof(float) * std::max<int64_t>(2 * shape.depth * 68, 4 * 64 * 64), 1024}};
   kernel.emits = true;
-  kernel.tiling = "32 x 64";
+  kernel.tiling = "64 x 64";
   return kernel;
 }
 
-// Three bfloat16 numbers for each of `depth`, padded to 16 bytes.
-int64_t padded_thirds(int64_t depth) { return (3 * depth + 7) / 8 * 8; }
+// cuBLAS uses its best kernels only on dimensions that are multiples of 8.
+int64_t padded(int64_t length) { return (length + 7) / 8 * 8; }
+int64_t padded_thirds(int64_t depth) { return padded(3 * depth); }
 std::string thirds_type(int64_t depth) { return fmt::format("Thirds<{}, {}>", depth, padded_thirds(depth)); }
 
 bool suits_tensor_cores(const Node& node) {
@@ -101,7 +106,7 @@ bool suits_tensor_cores(const Node& node) {
 
 Value bit_product(const Node& product, Value tripled_bits) {
   const Value thirds = call("weight_thirds", {product.inputs[1]}, {{"transposed", ProductShape(product).transpose_b}});
-  return call("bit_product", {tripled_bits, thirds});
+  return call("bit_product", {tripled_bits, thirds}, {{"columns", ProductShape(product).columns}});
 }
 
 Values lower_product(const Node& node) {
@@ -196,25 +201,36 @@ void add_cuda_product_forms(Registry& registry) {
   const auto depth_of = [](const Node& node) {
     return node.inputs[0].shape()[node.attribute("transposed").boolean() ? 1 : 0];
   };
-  const auto split = [depth_of](const Node& node, const CudaCall&) {
-    return CudaKernel{{{fmt::format("{}::split<{}, {}>(work, in0, out0);", thirds_type(depth_of(node)),
-                                    node.outputs[0].rows(), node.attribute("transposed").boolean()),
-                        node.inputs[0].type().size()}}};
+  const auto columns_of = [](const Node& node) {
+    return node.inputs[0].shape()[node.attribute("transposed").boolean() ? 0 : 1];
+  };
+  const auto split = [=](const Node& node, const CudaCall&) {
+    const std::string code =
+        fmt::format("{}::split<{}, {}, {}>(work, in0, out0);", thirds_type(depth_of(node)), columns_of(node),
+                    padded(columns_of(node)), node.attribute("transposed").boolean());
+    return CudaKernel{{{code, node.inputs[0].type().size()}}};
   };
   registry.add({
       .name = "weight_thirds",
       .inputs = {{"b"}},
       .shape =
-          [depth_of](const Node& node) {
-            return std::vector<Type>{
-                {DType::float32, {node.inputs[0].type().size() / depth_of(node), padded_thirds(depth_of(node)) / 2}}};
+          [=](const Node& node) {
+            return std::vector<Type>{{DType::float32, {padded(columns_of(node)), padded_thirds(depth_of(node)) / 2}}};
           },
       .cuda = {.kernel = split, .headers = {header}},
   });
 
   const auto multiply = [](const Node& node, const CudaCall& call) {
     const int64_t columns = node.outputs[0].shape[1], depth = 2 * node.inputs[0].shape()[1];
-    return CudaKernel{.gemm = CudaGemm{columns, depth, false, true, true},
+    const std::string code = fmt::format(
+        "for_each_in_fours(work, first, Place(work.rows) * {0}, [&](Spot spot) {{\n"
+        "emit(spot, __ldg(reinterpret_cast<const float*>(scratch) + (spot.at - first) + (spot.at - first) / {0} * "
+        "{1}));\n}});",
+        columns, padded(columns) - columns);
+    return CudaKernel{.passes = {{code, call.max_rows * columns / 4 + 32, 0, 256}},
+                      .gemm = CudaGemm{padded(columns), depth, false, true, true},
+                      .scratch_bytes = call.max_rows * padded(columns) * sizeof(float),
+                      .emits = true,
                       .multiply_adds = static_cast<double>(call.max_rows * columns * depth) / 16};
   };
   registry.add({
@@ -222,14 +238,15 @@ void add_cuda_product_forms(Registry& registry) {
       .inputs = {{"tripled_bits"}, {"weight_thirds"}},
       .shape =
           [](const Node& node) {
-            return std::vector<Type>{{DType::float32, {node.inputs[0].shape()[0], node.inputs[1].shape()[0]}}};
+            return std::vector<Type>{
+                {DType::float32, {node.inputs[0].shape()[0], node.attribute("columns").integer()}}};
           },
       .rows = [](const Node&) { return RowRule{RowRule::map, {true, false}}; },
       .cost =
           [](const Node& node) {
             return static_cast<double>(node.inputs[0].type().size() * node.outputs[0].shape[1]) / 100;
           },
-      .cuda = {.kernel = multiply},
+      .cuda = {.kernel = multiply, .takes_epilogue = true},
   });
 }
 

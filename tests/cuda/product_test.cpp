@@ -29,7 +29,8 @@ std::string rbm_keys(int chains, int visible, int hidden, int sweeps) {
 }
 
 TEST_CASE("a few Gibbs chains run as one persistent kernel") {
-  for (const auto& [chains, visible, hidden] : {std::array{1, 784, 500}, {5, 67, 33}, {2, 40, 4104}, {141, 36, 20}}) {
+  for (const auto& [chains, visible, hidden] :
+       {std::array{1, 784, 500}, {5, 67, 33}, {2, 40, 4104}, {141, 36, 20}, {11, 784, 500}}) {
     const Both both = run_on_both(rbm_keys(chains, visible, hidden, 3), {"chain.v", "chain.h_mean"});
     INFO(both.plan);
     CHECK(mentions(both.plan, "a block:"));

@@ -83,7 +83,7 @@ class RuntimeDriver final : public Driver {
   }
 
   Properties properties() override {
-    return {device_.name, device_.multiProcessorCount, device_.sharedMemPerBlockOptin};
+    return {device_.name, device_.multiProcessorCount, device_.sharedMemPerBlockOptin, device_.clusterLaunch != 0};
   }
 
   size_t free_bytes() override {

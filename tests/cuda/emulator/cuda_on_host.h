@@ -13,6 +13,8 @@ extern "C" {
 gibbsflow::testing::RunningThread* running_thread;  // set by the emulator
 }
 
+#define __CUDA_ARCH__ 900
+#define __cluster_dims__(x, y, z)
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -30,15 +32,16 @@ To same_bits(From from) {
   return to;
 }
 
-inline const uint64_t* meet_warp(uint64_t value) { return running_thread->meet(true, value); }
+inline const uint64_t* meet_warp(uint64_t value) { return running_thread->meet(running_thread->warp, value); }
 
-inline void __syncthreads() { running_thread->meet(false, 0); }
+inline void __syncthreads() { running_thread->meet(running_thread->whole_block, 0); }
 inline void __syncwarp() { meet_warp(0); }
 
-inline int __syncthreads_or(int value) {
-  const uint64_t* all = running_thread->meet(false, value);
-  for (unsigned i = 0; i < blockDim.x; ++i) value |= all[i];
-  return value;
+inline void __cluster_barrier_arrive() {}
+inline void __cluster_barrier_wait() { running_thread->meet(running_thread->cluster, 0); }
+
+inline void* __cluster_map_shared_rank(const void* pointer, int rank) {
+  return running_thread->cluster_shared[rank] + (static_cast<const char*>(pointer) - running_thread->shared);
 }
 
 inline unsigned __ballot_sync(unsigned, bool value) {

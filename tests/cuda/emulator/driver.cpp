@@ -86,7 +86,7 @@ class EmulatedDriver final : public Driver {
     worker_.join();
   }
 
-  Properties properties() override { return {"emulator", 132, size_t{227} << 10}; }
+  Properties properties() override { return {"emulator", 132, size_t{227} << 10, true}; }
   size_t free_bytes() override { return free_; }
 
   void* allocate(size_t bytes, Memory memory) override {

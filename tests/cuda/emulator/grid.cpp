@@ -25,13 +25,15 @@ struct Meeting {
 };
 
 // Warps take turns, last first, and each runs as far as it can: an order that shows up a missing barrier.
-class Block {
+class Cluster {
  public:
-  Block(RunningThread& running, const std::function<void()>& kernel)
+  Cluster(RunningThread& running, unsigned first_block, size_t blocks, const std::function<void()>& kernel)
       : running_(running),
-        block_(running.threads.x),
-        warps_(running.threads.x / warp_size, Meeting(warp_size)),
-        fibers_(running.threads.x) {
+        first_block_(first_block),
+        all_(blocks * running.threads.x),
+        blocks_(blocks, Meeting(running.threads.x)),
+        warps_(blocks * running.threads.x / warp_size, Meeting(warp_size)),
+        fibers_(blocks * running.threads.x) {
     static thread_local boost::context::pooled_fixedsize_stack stacks(stack_bytes);
     for (fiber& each : fibers_) {
       each = fiber(std::allocator_arg, stacks, [this, &kernel](fiber&& scheduler) {
@@ -52,10 +54,13 @@ class Block {
     }
   }
 
-  static const uint64_t* meet(bool warp_only, uint64_t value) {
-    Block& self = *current;
-    const unsigned thread = self.running_.thread.x;
-    Meeting& meeting = warp_only ? self.warps_[thread / warp_size] : self.block_;
+  static const uint64_t* meet(RunningThread::Group group, uint64_t value) {
+    Cluster& self = *current;
+    const size_t rank = self.running_.block.x - self.first_block_,
+                 thread = rank * self.running_.threads.x + self.running_.thread.x;
+    Meeting& meeting = group == RunningThread::warp      ? self.warps_[thread / warp_size]
+                       : group == RunningThread::cluster ? self.all_
+                                                         : self.blocks_[rank];
     const uint64_t number = meeting.held;
     std::vector<uint64_t>& values = meeting.values[number % 2];
     values[thread % values.size()] = value;
@@ -75,16 +80,19 @@ class Block {
   void run_warp(size_t warp) {
     for (uint64_t before = events_ - 1; std::exchange(before, events_) != events_;) {
       for (size_t thread = (warp + 1) * warp_size; thread-- > warp * warp_size;) {
-        running_.thread.x = thread;
+        running_.thread.x = thread % running_.threads.x;
+        running_.block.x = first_block_ + thread / running_.threads.x;
+        running_.shared = running_.cluster_shared[thread / running_.threads.x];
         if (fibers_[thread]) fibers_[thread] = std::move(fibers_[thread]).resume();
       }
     }
   }
 
-  static inline thread_local Block* current = nullptr;
+  static inline thread_local Cluster* current = nullptr;
   RunningThread& running_;
-  Meeting block_;
-  std::vector<Meeting> warps_;
+  unsigned first_block_;
+  Meeting all_;
+  std::vector<Meeting> blocks_, warps_;
   std::vector<fiber> fibers_;
   fiber scheduler_;
   uint64_t events_ = 0;
@@ -93,19 +101,24 @@ class Block {
 }  // namespace
 
 void run_grid(const cuda::Launch& launch, RunningThread*& current, const std::function<void()>& kernel) {
-  if (launch.threads % warp_size != 0 || launch.threads > 1024 || launch.blocks < 1)
+  if (launch.threads % warp_size != 0 || launch.threads > 1024 || launch.blocks < 1 ||
+      launch.blocks % launch.cluster != 0)
     throw std::runtime_error("the launch has a bad shape");
-  std::vector<char> shared(launch.shared_bytes + guard_bytes);
-  RunningThread running{
-      {},         {}, {static_cast<unsigned>(launch.threads)}, {static_cast<unsigned>(launch.blocks)}, shared.data(),
-      Block::meet};
+  std::vector<std::vector<char>> shared(launch.cluster, std::vector<char>(launch.shared_bytes + guard_bytes));
+  std::vector<char*> starts(launch.cluster);
+  std::ranges::transform(shared, starts.begin(), [](std::vector<char>& each) { return each.data(); });
+  RunningThread running{.threads = {static_cast<unsigned>(launch.threads)},
+                        .blocks = {static_cast<unsigned>(launch.blocks)},
+                        .cluster_shared = starts.data(),
+                        .meet = Cluster::meet};
   current = &running;
-  for (int64_t block = launch.blocks; block-- > 0;) {
-    running.block.x = block;
-    std::ranges::fill(shared, unwritten);
-    Block(running, kernel).run();
-    if (std::count(shared.end() - guard_bytes, shared.end(), unwritten) != guard_bytes)
-      throw std::runtime_error("a kernel wrote past its shared memory");
+  for (int64_t first = launch.blocks - launch.cluster; first >= 0; first -= launch.cluster) {
+    for (std::vector<char>& each : shared) std::ranges::fill(each, unwritten);
+    Cluster(running, first, launch.cluster, kernel).run();
+    for (const std::vector<char>& each : shared) {
+      if (std::count(each.end() - guard_bytes, each.end(), unwritten) != guard_bytes)
+        throw std::runtime_error("a kernel wrote past its shared memory");
+    }
   }
   current = nullptr;
 }

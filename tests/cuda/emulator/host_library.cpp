@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <sstream>
 
 #include "grid.h"
 
@@ -21,10 +22,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Results are kept by the source's hash, since tests meet the same plans again and again.
+// Results are kept by the hash of the source and of the headers that it is built with, since tests meet the same plans
+// again and again.
 fs::path cached(const std::string& source, const char* extension) {
+  std::ostringstream all;
+  all << source;
+  for (const char* header : {"/cuda_on_host.h", "/running_thread.h"}) {
+    all << std::ifstream(std::string(GIBBSFLOW_EMULATOR_SOURCE) + header).rdbuf();
+  }
   fs::create_directories(GIBBSFLOW_EMULATOR_CACHE);
-  return fs::path(GIBBSFLOW_EMULATOR_CACHE) / fmt::format("{:016x}.{}", std::hash<std::string>()(source), extension);
+  return fs::path(GIBBSFLOW_EMULATOR_CACHE) / fmt::format("{:016x}.{}", std::hash<std::string>()(all.str()), extension);
 }
 
 }  // namespace

@@ -10,10 +10,13 @@ struct RunningThread {
     unsigned x;
   };
 
+  enum Group { warp, whole_block, cluster };
+
   Axis thread, block, threads, blocks;
   char* shared;
-  // Waits for the rest of the warp or block, and returns the values that all of them brought.
-  const uint64_t* (*meet)(bool warp_only, uint64_t value);
+  char* const* cluster_shared;  // by rank
+  // Waits for the rest of the group, and returns the values that all of them brought.
+  const uint64_t* (*meet)(Group group, uint64_t value);
 };
 
 }  // namespace gibbsflow::testing
