@@ -204,6 +204,12 @@ Value log_add_exp(Value a, Value b) {
   return call("maximum", {a, b}) + call("softplus", {only_where(call("select_equal", {gap, gap}), gap)});
 }
 
+Values clip(const Node& node) {
+  const Value x = node.inputs[0], low = node.inputs[1], high = node.inputs[2];
+  const Value raised = low ? call("maximum", {x, low}) : x;
+  return {high ? call("minimum", {raised, high}) : raised};
+}
+
 Value gradient(Value y, Value x) {
   if (x.node->is("literal"))
     throw Error("x is a plain number; make it a node or an input with a type, as in float32(1.5)");
@@ -223,6 +229,11 @@ void add_arithmetic(Registry& registry) {
                 .function = Function::digamma});
 
   // Their ports convert nothing, so that plain numbers keep adapting.
+  registry.add({.name = "clip",
+                .family = "Arithmetic",
+                .doc = "minimum(maximum(x, low), high), less a bound that is null.",
+                .inputs = {{"x", Port::any}, {"low", Port::any, Port::optional}, {"high", Port::any, Port::optional}},
+                .define = clip});
   const auto define = [&](const char* name, std::vector<std::string> inputs, const char* doc,
                           Value (*rule)(const Values&), const char* family = "Arithmetic") {
     Op op{.name = name, .family = family, .doc = doc, .define = [rule](const Node& node) {
@@ -233,8 +244,6 @@ void add_arithmetic(Registry& registry) {
   };
 #define RULE(formula) [](const Values& in) -> Value { return formula; }
   define("square", {"x"}, "x * x", RULE(in[0] * in[0]));
-  define("clip", {"x", "low", "high"}, "minimum(maximum(x, low), high)",
-         RULE(call("minimum", {call("maximum", {in[0], in[1]}), in[2]})));
   define("log2", {"x"}, "The logarithm to base 2.", RULE(call("log", {in[0]}) / std::numbers::ln2));
   define("log10", {"x"}, "The logarithm to base 10.", RULE(call("log", {in[0]}) / std::numbers::ln10));
   define("logaddexp", {"a", "b"}, "log(exp(a) + exp(b)), without overflow.", RULE(log_add_exp(in[0], in[1])));

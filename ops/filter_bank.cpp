@@ -48,8 +48,9 @@ void check_filters(const Shape& x, const Shape& filters, Value table) {
 // An input with one number for each output map, shaped to broadcast over images.
 Value per_map(const Node& node, int port, int64_t maps) {
   const Value value = node.inputs[port];
+  if (value.rank() == 0) return value;
   if (value.shape() != Shape{maps}) {
-    throw Error(fmt::format("\"{}\" has shape {}, but must be [{}]: one number for each filter",
+    throw Error(fmt::format("\"{}\" has shape {}, but must be [{}]: one number for each filter, or a single number",
                             node.op->inputs[port].name, to_string(value.shape()), maps));
   }
   return reshape(value, {maps, 1, 1});
@@ -181,7 +182,8 @@ void add_filter_bank(Registry& registry) {
       .name = "filter_bank",
       .family = "Vision",
       .doc = "y = gain * tanh(valid cross-correlation of x with filters + bias), for filters [out, fan_in, rows, "
-             "columns] and a gain and bias [out]. Filter [o, k] reads input map table[o, k], or map k without a table.",
+             "columns] and a gain and bias that are [out] or single numbers. Filter [o, k] reads input map table[o, "
+             "k], or map k without a table.",
       .inputs = {{"x"},
                  {"filters"},
                  {"gain", Port::real, Port::optional},

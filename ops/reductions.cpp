@@ -78,9 +78,10 @@ double count_along(Value x, const Axes& axes) {
 
 Value mean(Value x, const Axes& axes) { return reduce("sum", x, axes) / count_along(x, axes); }
 
-Value variance(Value x, const Axes& axes) {
+Value variance(const Node& node, Value x, const Axes& axes) {
   const Value centred = x - mean(x, axes);
-  return mean(centred * centred, axes);
+  const double divisor = std::max(0.0, count_along(x, axes) - node.attribute("ddof").number("ddof"));
+  return reduce("sum", centred * centred, axes) / divisor;
 }
 
 // The maximum, or 0 where that is infinite.
@@ -106,23 +107,24 @@ Value log_softmax(Value x, const Axes& axes) {
 Value truth(Value x) { return call("not_equal", {x, literal(x, 0)}); }
 
 void add_summary(Registry& registry, const char* name, Port::Kind kind, const char* doc,
-                 Value (*rule)(Value, const Axes&)) {
+                 Value (*rule)(const Node&, Value, const Axes&), std::vector<Attribute> attributes = {}) {
   const auto define = [rule](const Node& node) {
     const Value x = node.inputs[0];
     const Axes axes = normalize_axes(node.attribute("axis"), x.rank());
-    const Value kept = rule(x, axes);
+    const Value kept = rule(node, x, axes);
     Shape shape;
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       if (std::ranges::count(axes, axis) == 0) shape.push_back(x.shape()[axis]);
     }
     return Values{node.attribute("keepdims").boolean("keepdims") ? kept : reshape(kept, shape)};
   };
+  attributes.insert(attributes.begin(), {{"axis", {}, "An axis or a list of them; all if left out."},
+                                         {"keepdims", false, "Keeps those axes, at length 1."}});
   registry.add({.name = name,
                 .family = "Reductions",
                 .doc = doc,
                 .inputs = {{"x", kind}},
-                .attributes = {{"axis", {}, "An axis or a list of them; all if left out."},
-                               {"keepdims", false, "Keeps those axes, at length 1."}},
+                .attributes = std::move(attributes),
                 .define = define});
 }
 
@@ -169,17 +171,25 @@ void add_scans(Registry& registry) {
                             }));
   }
 
-  Op cumsum = along_axis("cumsum", false, false, "cumulative_sum<{}, {}>(work, {}, in0, out0);",
-                         []<class T>(kernels::AxisView view, const KernelCall& call, T) {
-                           kernels::cpu::cumulative_sum(view, call.input<T>(0), call.output<T>());
-                         });
-  cumsum.family = "Reductions";
-  cumsum.doc = "Running sums along an axis.";
-  cumsum.gradient = [](const Backward& back) {
+  Op running_sum = along_axis("running_sum", false, false, "cumulative_sum<{}, {}>(work, {}, in0, out0);",
+                              []<class T>(kernels::AxisView view, const KernelCall& call, T) {
+                                kernels::cpu::cumulative_sum(view, call.input<T>(0), call.output<T>());
+                              });
+  running_sum.gradient = [](const Backward& back) {
     const Json::Object& axis = back.node.attributes.object();
-    return Values{call("flip", {call("cumsum", {call("flip", {back.gradient()}, axis)}, axis)}, axis)};
+    return Values{call("flip", {call("running_sum", {call("flip", {back.gradient()}, axis)}, axis)}, axis)};
   };
-  registry.add(cumsum);
+  registry.add(running_sum);
+
+  registry.add({.name = "cumsum",
+                .family = "Reductions",
+                .doc = "Running sums along an axis.",
+                .inputs = running_sum.inputs,
+                .attributes = {{"axis", {}, "The axis to work along; if left out, x is flattened."}},
+                .define = [](const Node& node) {
+                  const Value x = node.attribute("axis").is_null() ? reshape(node.inputs[0], {-1}) : node.inputs[0];
+                  return Values{call("running_sum", {x}, node.attributes.object())};
+                }});
 
   Op argsort = along_axis("argsort", true, false, "sorting_order<{}, {}>(work, {}, in0, out0);",
                           []<class T>(kernels::AxisView view, const KernelCall& call, T) {
@@ -223,16 +233,18 @@ void add_reductions(Registry& registry) {
   registry.add(reduction_op("min", Reduction::min, RowRule::min));
   add_scans(registry);
 
-#define RULE(formula) [](Value x, const Axes& axes) -> Value { return formula; }
+  const Attribute ddof{"ddof", 0, "The divisor is the number of elements less this."};
+#define RULE(formula) []([[maybe_unused]] const Node& node, Value x, const Axes& axes) -> Value { return formula; }
   add_summary(registry, "sum", Port::number, "The sum, accumulated in float64.", RULE(reduce("sum", x, axes)));
   add_summary(registry, "prod", Port::number, "The product.", RULE(reduce("prod", x, axes)));
   add_summary(registry, "max", Port::number, "The greatest element.", RULE(reduce("max", x, axes)));
   add_summary(registry, "min", Port::number, "The least element.", RULE(reduce("min", x, axes)));
-  add_summary(registry, "mean", Port::real, "The mean.", mean);
-  add_summary(registry, "var", Port::real, "The mean squared distance from the mean.", variance);
-  add_summary(registry, "std", Port::real, "The square root of var.", RULE(call("sqrt", {variance(x, axes)})));
+  add_summary(registry, "mean", Port::real, "The mean.", RULE(mean(x, axes)));
+  add_summary(registry, "var", Port::real, "The mean squared distance from the mean.", variance, {ddof});
+  add_summary(registry, "std", Port::real, "The square root of var.", RULE(call("sqrt", {variance(node, x, axes)})),
+              {ddof});
   add_summary(registry, "norm", Port::real, "The Euclidean norm.", RULE(call("sqrt", {reduce("sum", x * x, axes)})));
-  add_summary(registry, "logsumexp", Port::real, "log(sum(exp(x))), without overflow.", log_sum_exp);
+  add_summary(registry, "logsumexp", Port::real, "log(sum(exp(x))), without overflow.", RULE(log_sum_exp(x, axes)));
   add_summary(registry, "any", Port::number, "1 if any element is not 0.", RULE(truth(reduce("sum", truth(x), axes))));
   add_summary(registry, "all", Port::number, "1 if no element is 0.",
               RULE(1 - truth(reduce("sum", 1 - truth(x), axes))));

@@ -141,7 +141,7 @@ Cases reduction_cases() {
                             std::optional<DType> result = {}) {
     for (const int64_t axis : {0, 1, 2}) {
       cases.push_back({op,
-                       op + (axis == 2 ? "(x)" : "(x, axis=" + std::to_string(axis) + ")"),
+                       op + (axis == 2 && op != "cumsum" ? "(x)" : "(x, axis=" + std::to_string(axis) + ")"),
                        {operand},
                        small,
                        REFERENCE(scan_along(in[0], axis, scan)),
