@@ -42,6 +42,21 @@ TEST_CASE("halving leapfrog's step quarters its error in energy") {
   CHECK(drift(50) / drift(100) == doctest::Approx(4).epsilon(0.01));
 }
 
+TEST_CASE("a step size of one axis is per chain or per dimension, whichever fits") {
+  const auto moved = [](const std::string& shape, const std::string& step_size) {
+    return fetch(R"json("graphs": {"flat": {"inputs": {"x": {}}, "outputs": {"e": "0 * sum(x, axis=1)"}}})json",
+                 "leapfrog_step(zeros(" + shape + "), ones(" + shape + "), " + step_size + ", energy=flat)");
+  };
+  CHECK_CLOSE(moved("[2, 3]", "[1, 2]"), Numbers{1, 1, 1, 2, 2, 2});
+  CHECK_CLOSE(moved("[3, 2]", "[1, 2]"), Numbers{1, 2, 1, 2, 1, 2});
+  CHECK_CLOSE(moved("[1, 1]", "[2]"), Numbers{2});
+  CHECK_ERROR(moved("[2, 2]", "[1, 2]"), "step_size[:, None]");
+  CHECK_CLOSE(moved("[2, 2]", "[1, 2][:, None]"), Numbers{1, 1, 2, 2});
+  CHECK_CLOSE(moved("[2, 2]", "[1, 2][None]"), Numbers{1, 2, 1, 2});
+  Runner square = make_runner(Model::load("hmc", registry()).set("chains", 2).set("warm_up", 1).set("steps", 1));
+  CHECK(run_stages(square).size() == 2);
+}
+
 TEST_CASE("hmc_step gives a correlated Gaussian's moments, even with steps that are often rejected") {
   // The covariance is [[1, 0.8], [0.8, 1]], and the mean [1, -2].
   Runner runner = make_runner(R"json(
