@@ -36,9 +36,7 @@ SourceOptions parse_options(const std::string& input, const Json& spec) {
 std::shared_ptr<Source> open_input(const std::string& input, const Json& spec) {
   const std::string what = fmt::format("the data for \"{}\"", input);
   if (spec.is_object()) {
-    spec.allow_keys({"file", "key", "skip", "take", "per_class", "skip_per_class", "split_seed", "scale", "transpose",
-                     "labels_from", "colour"},
-                    what);
+    spec.allow_keys(data_keys(), what);
     if (spec["file"].is_null()) throw Error(spec.location, what + " needs a \"file\": the path of a file or folder");
   } else if (!spec.is_string()) {
     throw Error(spec.location, fmt::format(R"({} must be a path or {{"file": ...}}, not {})", what, spec.dump()));
@@ -137,6 +135,13 @@ std::vector<int64_t> select_cases(const Json& spec, const DataSet& set, int64_t 
 }
 
 }  // namespace
+
+const std::vector<std::string>& data_keys() {
+  static const std::vector<std::string> keys{"file",           "key",        "skip",  "take",      "per_class",
+                                             "skip_per_class", "split_seed", "scale", "transpose", "labels_from",
+                                             "colour"};
+  return keys;
+}
 
 DataSet open_data_set(const Json& spec) {
   if (spec.object("a data set").empty()) {

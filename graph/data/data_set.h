@@ -21,4 +21,7 @@ struct DataSet {
 // input selects the cases of all. Relative paths start at the working directory.
 DataSet open_data_set(const Json& spec);
 
+// Those of an input's entry in a set: "file" and the options.
+const std::vector<std::string>& data_keys();
+
 }  // namespace gibbsflow

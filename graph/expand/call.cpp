@@ -21,6 +21,14 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+// Whether it reads a value that other formulas can read too, rather than making a new one.
+bool is_reference(const Formula& formula) {
+  if (formula.kind == Formula::conditional)
+    return is_reference(formula.operands[1]) && is_reference(formula.operands[2]);
+  if (formula.kind != Formula::member) return formula.kind == Formula::name;
+  return formula.text != "T" && (formula.operands[0].kind == Formula::param || is_reference(formula.operands[0]));
+}
+
 // The type that a carried value needs to hold both, if the first can simply be widened to it.
 std::optional<Type> widened(const Type& initial, const Type& next) {
   if (!broadcasts_to(initial.shape, next.shape)) return std::nullopt;
@@ -43,6 +51,7 @@ Term evaluate_callee(const Formula& formula, const Context& context, bool nodes_
   const std::optional<Callee> callee = scope.find_callee(name);
   if (scope.is_object_node(name) && (nodes_too || !callee)) return *scope.find_name(name);
   if (callee) return {*callee};
+  if (name == "lbfgs") throw Error(not_in_this_version("lbfgs", "use sgd or adam"));
   throw Error(fmt::format("\"{}\" is not an op, a graph, or a node that has an \"op\"{}", name,
                           suggest(name, callable_names(scope.expansion().model().registry()), "ops")));
 }
@@ -69,8 +78,10 @@ Call* Call::of_node(const NodeDefinition& node, const Context& context, std::opt
   if (!call->prefix()) call->arguments_.prefix = std::move(prefix);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const NamedFormula& input = node.inputs[i];
-    if (input.name.empty()) call->set_positional(i, input.location, lazily(input.formula, context));
-    if (!input.name.empty()) call->set_input(input.name, input.location, lazily(input.formula, context));
+    Lazy* value = lazily(input.formula, context);
+    input.name.empty() ? call->set_positional(i, input.location, value)
+                       : call->set_input(input.name, input.location, value);
+    call->require_named(input.formula, value);
   }
   for (const auto& [name, source] : node.attributes) call->set_attribute(name, source, context);
   if (node.repeat) call->repeat_ = lazily(*node.repeat, context);
@@ -96,7 +107,17 @@ Call* Call::of_formula(const Formula& formula, const Context& context) {
     }
     call->set_keyword(name, argument.location, value);
   }
+  for (size_t i = 0; i < given.size(); ++i) call->require_named(formula.operands[i + 1], given[i]);
   return call;
+}
+
+// Nothing else can depend on an expression written in place, so a gradient by it would always be zero.
+void Call::require_named(const Formula& formula, const Lazy* value) const {
+  if (callee_.op == nullptr || callee_.name != "gradient" || is_reference(formula)) return;
+  if (const auto x = arguments_.inputs.find("x"); x == arguments_.inputs.end() || x->second != value) return;
+  throw error_at(formula.location,
+                 "must be taken by an input, a variable or a node; name this expression as a node, and write y in "
+                 "terms of that node");
 }
 
 Error Call::error_at(const Location& location, const std::string& cause) const {
@@ -116,6 +137,10 @@ void Call::set_input(const std::string& port, const Location& location, Lazy* va
 
 void Call::set_attribute(const std::string& name, const Json& source, const Context& context) {
   if (std::vector<std::string> names = callee_.attribute_names(); !contains(names, name)) {
+    if (name == "stack") {
+      throw context_.origin_at(source.key_location)
+          ->error(not_in_this_version("\"stack\"", "write a node for each copy"));
+    }
     names.insert(names.end(), {"in", "repeat"});
     const std::string mend =
         contains(callee_.input_names(), name) ? "; it is an input, so it goes in \"in\"" : suggest(name, names, "keys");
@@ -193,7 +218,9 @@ Term::List Call::apply_op() {
   Json attributes = Json::Object{};
   for (const auto& [name, lazy] : arguments_.attributes) {
     const Term& term = lazy->get();
-    if (!term.unset.empty() && find_named(op.attributes, name)->required) throw NotGiven(term.unset);
+    const Attribute& attribute = *find_named(op.attributes, name);
+    if (!term.unset.empty() && attribute.required) throw NotGiven(term.unset);
+    if (!attribute.fallback.is_null()) term.unless_missing_param();
     attributes.set(name, term.to_json(fmt::format("{}: {}", op.name, name)));
   }
   if (op.draws) {
@@ -228,7 +255,8 @@ Term::List Call::apply_repeatedly() {
   if (count < 0) throw Error(fmt::format("repeat cannot be negative, but is {}", count));
 
   const std::vector<std::string> names = callee_.output_names();
-  Term::List outputs(names.size(), Term{Json(), "with no repeats, only the outputs that are fed back have a value"});
+  Term::List outputs(names.size(),
+                     Term{Json(), R"(with "repeat": 0, only the outputs that are fed back have a value)"});
   std::vector<size_t> carried;
   for (size_t i = 0; i < names.size(); ++i) {
     const auto input = arguments_.inputs.find(names[i]);

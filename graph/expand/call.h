@@ -39,6 +39,7 @@ class Call {
   Error error_at(const Location& location, const std::string& cause) const;
   void set_positional(size_t position, const Location& location, Lazy* value);
   void set_keyword(const std::string& name, const Location& location, Lazy* value);
+  void require_named(const Formula& formula, const Lazy* value) const;
   Scope& scope();
   Term::List apply_op();
   Term::List apply_repeatedly();

@@ -119,7 +119,11 @@ Term evaluate_predefined(const std::string& name, const Formula& formula, const 
   }
   const Variable* variable = context.scope->expansion().variable_of(value);
   if (variable == nullptr) throw Error("updated takes a variable");
-  if (!context.updated) throw Error("updated() has a value only when written in a stage's \"assign\" or \"report\"");
+  if (!context.updated) {
+    throw Error(
+        "updated() has a value only when written in a stage's \"assign\" or \"report\"; move the formula there, or "
+        "make it a graph that is given updated(...)");
+  }
   return {context.updated(*variable)};
 }
 

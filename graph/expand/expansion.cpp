@@ -58,8 +58,13 @@ Value Expansion::adaptable_value(const Formula& formula, const Context& context)
   });
 }
 
+void Expansion::require_given(const Formula& formula, const Context& context) {
+  run_at(context.origin_at(formula.location), [&] { evaluate(formula, context).unless_missing_param(); });
+}
+
 Json Expansion::known(const Formula& formula, const Context& context, const std::string& what) {
-  Json json = at(context, formula.location, [&] { return evaluate(formula, context).to_json(what); });
+  Json json =
+      at(context, formula.location, [&] { return evaluate(formula, context).unless_missing_param().to_json(what); });
   json.location = formula.location;
   return json;
 }

@@ -84,10 +84,12 @@ class Expansion {
   Value value(const Formula& formula, const Context& context);
   // ...or the same, but a literal stays one, to take the type of where it goes.
   Value adaptable_value(const Formula& formula, const Context& context);
-  // ...or as a constant.
+  // ...or as a constant, which is not a param without a value.
   Json known(const Formula& formula, const Context& context, const std::string& what);
   // ...or as the condition of an "if".
   bool holds(const Formula& condition, const Context& context);
+  // A formula that comes to a param without a value is a NotGiven.
+  void require_given(const Formula& formula, const Context& context);
 
   // Graphs that call others several times each can expand exponentially, even into few nodes.
   void count_graph_call();

@@ -63,10 +63,12 @@ Term Scope::param(const std::string& name) {
   if (const auto given = arguments_.attributes.find(name); given != arguments_.attributes.end()) {
     const Term& term = given->second->get();
     if (term.as<Call*>() || !term.is_null() || fallback->is_null()) return term;
+    term.unless_missing_param();
   }
   Term term = Term::of(*fallback, this);
   if (fallback->is_null()) {
-    expansion_.read_null_param |= !caller_;
+    term.is_missing_param = !caller_;
+    expansion_.read_null_param |= term.is_missing_param;
     term.unset = caller_ ? fmt::format("the attribute \"{}\" must be given", name)
                          : fmt::format("the param \"{0}\" has no value; give it with --set {0}=...", name);
   }
@@ -109,11 +111,6 @@ bool Scope::is_optional_input(const std::string& name) const {
   return input && input->optional;
 }
 
-bool Scope::is_dimension(const Formula& formula) const {
-  return formula.kind == Formula::name && definition_.names.contains(formula.text) &&
-         definition_.names.at(formula.text).kind == Entry::dimension;
-}
-
 Lazy& Scope::lazy(const std::string& name) {
   const auto make = [this, entry = definition_.names.at(name)] {
     if (entry.kind == Entry::input) return make_input(definition_.inputs[entry.index]);
@@ -153,9 +150,12 @@ Term Scope::make_input(const InputDefinition& input) {
       return {Json(), std::move(unset)};
     }
     const Feed& feed = fed->second;
-    const std::string from = feed.slot && feed.slot->source ? ", from " + feed.slot->source->name() : "";
+    const Source* source = feed.slot ? feed.slot->source.get() : nullptr;
+    const std::string from = source ? ", from " + source->name() : "";
+    const bool are_images = source && std::ranges::count(source->shape(), Source::varies) > 0;
     return expansion_.at(context_.labelled(input.label + from), input.location, [&] {
-      Type type{input.dtype.value_or(input.shape ? DType::float32 : feed.type.dtype), fit(input, feed.type.shape)};
+      Type type{input.dtype.value_or(input.shape ? DType::float32 : feed.type.dtype),
+                fit(input, feed.type.shape, are_images)};
       return Term{read(graph, feed, std::move(type), situation.batch ? expansion_.counter(counter::cases) : Value{})};
     });
   }
@@ -178,23 +178,31 @@ Term Scope::make_input(const InputDefinition& input) {
   return term;
 }
 
-Shape Scope::fit(const InputDefinition& input, const Shape& given) {
+std::vector<Formula> Scope::declared_dimensions(const InputDefinition& input) {
+  if (!input.has_shape_from_param()) return input.dimensions({});
+  const Term term = param(input.shape->text);
+  if (!term.unset.empty()) throw NotGiven(term.unset);
+  return input.dimensions(Json::Object{{input.shape->text, term.to_json("a shape")}});
+}
+
+Shape Scope::fit(const InputDefinition& input, const Shape& given, bool are_images) {
   if (!input.shape) return given;
-  const std::vector<Formula>& declared = input.shape->operands;
+  const std::vector<Formula> declared = declared_dimensions(input);
   ShapePattern pattern(declared.size());
   for (size_t axis = 0; axis < declared.size(); ++axis) {
-    if (!is_dimension(declared[axis])) continue;
+    if (declared[axis].kind != Formula::name) continue;
     pattern[axis].name = declared[axis].text;
     // Bound first where it can be, since another entry may be a formula of it.
     if (declared.size() == given.size()) dimensions_.emplace(pattern[axis].name, given[axis]);
     if (dimensions_.contains(pattern[axis].name)) pattern[axis].size = dimensions_[pattern[axis].name];
   }
   for (size_t axis = 0; axis < declared.size(); ++axis) {
-    if (is_dimension(declared[axis])) continue;
-    const Json size = evaluate(declared[axis], context_.labelled(input.label)).to_json("a dimension");
+    if (declared[axis].kind == Formula::name) continue;
+    const Json size =
+        evaluate(declared[axis], context_.labelled(input.label)).unless_missing_param().to_json("a dimension");
     if (!size.is_null()) pattern[axis].size = size.integer("a dimension");
   }
-  Shape shape = match_shape(pattern, given);
+  Shape shape = are_images ? match_images(pattern, given) : match_shape(pattern, given);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!pattern[axis].name.empty()) dimensions_.emplace(pattern[axis].name, shape[axis]);
   }
@@ -205,7 +213,7 @@ int64_t Scope::dimension(const std::string& name) {
   std::string why;
   for (const InputDefinition& input : definition_.inputs) {
     if (dimensions_.contains(name)) break;
-    if (!axis_named(input.shape, name) || lazy(input.name).running()) continue;
+    if (!(axis_named(input.shape, name) || input.has_shape_from_param()) || lazy(input.name).running()) continue;
     try {
       if (const Term term = own(input.name); why.empty()) why = term.unset;
     } catch (const NotGiven& error) {
@@ -303,7 +311,8 @@ Value Scope::initial_value(const VariableDefinition& variable, const std::option
     }
     value = graph.call("multiply", {value, noise});
   }
-  if (!type) return variable.dtype ? graph.cast(value, *variable.dtype) : graph.settle(value);
+  const bool is_plain = value.node->is("literal");
+  if (!type) return graph.cast(value, variable.dtype.value_or(is_plain ? DType::float32 : value.dtype()));
   if (!broadcasts_to(value.shape(), type->shape)) {
     throw Error(
         fmt::format("its init has the shape {}, but must be {}", to_string(value.shape()), to_string(type->shape)));

@@ -46,12 +46,12 @@ class Scope {
 
  private:
   const Scope* owner_of(const std::string& name) const;
-  bool is_dimension(const Formula& formula) const;
   Lazy& lazy(const std::string& name);
   Term make_input(const InputDefinition& input);
   Term make_variable(const VariableDefinition& variable);
   Term make_node(const NodeDefinition& node);
-  Shape fit(const InputDefinition& input, const Shape& given);
+  Shape fit(const InputDefinition& input, const Shape& given, bool are_images = false);
+  std::vector<Formula> declared_dimensions(const InputDefinition& input);
   int64_t dimension(const std::string& name);
   void reject_slip(const std::string& name) const;
   std::optional<int64_t> stored_dimension(const std::string& name) const;

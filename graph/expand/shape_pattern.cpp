@@ -59,6 +59,22 @@ std::string describe(const ShapePattern& pattern) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
+const char* image_mend(const ShapePattern& pattern, const Shape& given) {
+  std::optional<double> case_size = 1;
+  for (size_t i = 1; i < pattern.size() && case_size; ++i) {
+    case_size = pattern[i].size ? std::optional(*case_size * static_cast<double>(*pattern[i].size)) : std::nullopt;
+  }
+  const auto wants_maps = [&](int64_t maps) {
+    if (given[1] == maps) return false;
+    return pattern.size() == 4 ? pattern[1].size == maps : case_size == static_cast<double>(maps * given[2] * given[3]);
+  };
+  if (case_size == 1) return R"(for a folder's labels, give the data "key": "label")";
+  if (wants_maps(3)) return R"(images are grey unless the data has "colour": true)";
+  if (wants_maps(1)) return R"(for grey images, leave "colour" out of the data)";
+  return "images are [n, maps, rows, columns]; for other sizes, declare the rows and columns as null and use "
+         "crop_or_pad or resize";
+}
+
 }  // namespace
 
 Shape match_shape(const ShapePattern& pattern, const Shape& given) {
@@ -72,6 +88,14 @@ Shape match_shape(const ShapePattern& pattern, const Shape& given) {
     if (!shape) mend = "; a case could be reshaped in several ways, so write the dimensions as numbers";
   }
   throw Error(fmt::format("it has the shape {}, but must be {}{}", to_string(given), describe(pattern), mend));
+}
+
+Shape match_images(const ShapePattern& pattern, const Shape& given) {
+  try {
+    return match_shape(pattern, given);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; {}", error.what(), image_mend(pattern, given)));
+  }
 }
 
 }  // namespace gibbsflow

@@ -20,5 +20,7 @@ using ShapePattern = std::vector<PatternDimension>;
 // The shape that `given` takes. With another number of axes, each case is reshaped row-major if there is only one way
 // to. Otherwise it is an Error that gives both shapes.
 Shape match_shape(const ShapePattern& pattern, const Shape& given);
+// The same for image files, where the Error also says how else they could be read.
+Shape match_images(const ShapePattern& pattern, const Shape& given);
 
 }  // namespace gibbsflow

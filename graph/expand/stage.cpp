@@ -76,6 +76,7 @@ class StepBuilder {
 
   Value expand_objective() {
     const Context context = expansion_.context("minimize of " + stage_.label);
+    expansion_.require_given(*stage_.minimize, context);
     const Value objective = expansion_.value(*stage_.minimize, context);
     if (objective && objective.type().size() != 1) {
       throw Error(stage_.minimize->location,
@@ -272,6 +273,7 @@ StageSettings read_settings(Expansion& expansion, const StageDefinition& stage) 
     }
     return std::optional(given.integer());
   };
+  if (stage.shuffle && stage.shuffle->kind == Formula::param) expansion.require_given(*stage.shuffle, context);
   return {true,
           count(stage.batch, "batch", 1),
           count(stage.epochs, "epochs", 0),

@@ -41,6 +41,28 @@ int64_t position_of(const Json& given, int64_t length) {
   return index < 0 ? index + length : index;
 }
 
+// Whether it is made of comparisons alone, perhaps joined by `and` and `or`. NumPy would take it as a mask.
+bool is_mask(Value index) {
+  using enum kernels::Function;
+  bool only_comparisons = index.dtype() != DType::int64;
+  reachable({index}, [&](const Node& node) {
+    const auto is_one_of = [&](std::initializer_list<kernels::Function> functions) {
+      return node.op->function && std::ranges::count(functions, *node.op->function) > 0;
+    };
+    const bool passes = node.op->view || node.is("cast") || node.is("slice") || is_one_of({copy, multiply, maximum});
+    only_comparisons &= passes || is_one_of({less, less_equal, equal, not_equal, isfinite});
+    return !passes || !only_comparisons;
+  });
+  return only_comparisons;
+}
+
+bool is_mask(const Term& index) {
+  const Term::List* list = index.as<Term::List>();
+  if (list == nullptr) return index.as<Value>() && is_mask(*index.as<Value>());
+  return !list->empty() &&
+         std::ranges::all_of(*list, [](const Term& item) { return item.as<Json>() && item.as<Json>()->is_bool(); });
+}
+
 // A strided slice, then a reshape that drops and adds axes, then at most one lookup by a tensor of indices.
 Value subscript_tensor(Value x, std::span<const Formula> indices, const Context& context) {
   Graph& graph = x.graph();
@@ -76,6 +98,11 @@ Value subscript_tensor(Value x, std::span<const Formula> indices, const Context&
       add({position_of(*number, length()), 1, 1}, false);
     } else {
       if (lookup) throw Error("only one index may be a tensor or a list; use take() or take_along_axis()");
+      if (is_mask(terms[i])) {
+        throw Error(
+            "a comparison cannot be an index, since shapes do not depend on values; use where(condition, a, b), or "
+            "int64(condition) for the indices 0 and 1");
+      }
       lookup = terms[i].to_value(graph);
       lookup_axis = std::ssize(shape);
       add({0, 1, length()}, true);

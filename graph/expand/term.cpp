@@ -168,6 +168,11 @@ std::string Term::describe() const {
   return "a list";
 }
 
+const Term& Term::unless_missing_param() const {
+  if (const Term term = resolved(); term.is_missing_param) throw NotGiven(term.unset);
+  return *this;
+}
+
 const Term& Lazy::get() {
   if (term_) return *term_;
   if (running_) throw Error("it needs its own value, through a cycle; to loop, use \"repeat\" or assign to a variable");

@@ -34,8 +34,9 @@ struct Term {
   static constexpr int64_t max_items = 1 << 19;  // in a list and those inside it
 
   std::variant<Json, List, Value, Callee, Call*> content;
-  std::string unset = {};  // of a null: why, and how to give it
-  Scope* home = nullptr;   // of a string: where it may name a graph or a node
+  std::string unset = {};         // of a null: why, and how to give it
+  Scope* home = nullptr;          // of a string: where it may name a graph or a node
+  bool is_missing_param = false;  // a null param of the root graph
 
   static Term of(const Json& json, Scope* home = nullptr);
   // A literal number, or one no longer than a shape, is again known at compile time.
@@ -56,6 +57,8 @@ struct Term {
   Json to_json(const std::string& what) const;
   bool is_known() const;  // without folding
   std::string describe() const;
+  // For a place where null would stand for a default: a param that the user has yet to give is a NotGiven.
+  const Term& unless_missing_param() const;
 };
 
 // A term that is worked out when first needed, so that what nothing reads is never built.

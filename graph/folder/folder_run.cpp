@@ -9,6 +9,7 @@
 #include "gibbsflow/graph/folder/checkpoint.h"
 #include "gibbsflow/graph/folder/metrics_log.h"
 #include "gibbsflow/graph/folder/result_files.h"
+#include "gibbsflow/graph/run/data_sets.h"
 
 namespace gibbsflow {
 namespace {
@@ -59,6 +60,28 @@ class FolderRun {
 
   bool loads_own_model() const {
     return std::ranges::any_of(job_options_.loads, [this](const Load& load) { return is_own_model(load); });
+  }
+
+  // As a model, an input or data, or in a folder of images.
+  bool is_read(const std::string& name) const {
+    std::vector<std::string> paths = runner_.data_paths();
+    for (const auto& entry : job_options_.inputs) {
+      if (entry.second.source) paths.push_back(entry.second.source->name());
+    }
+    const fs::path file = in(name);
+    return (name == RunFolder::model && loads_own_model()) || std::ranges::any_of(paths, [&](const std::string& path) {
+             std::error_code ignored;
+             return fs::equivalent(path, file, ignored) ||
+                    (file.extension() == ".png" && (fs::equivalent(path, file.parent_path(), ignored) ||
+                                                    fs::equivalent(path, folder_->path(), ignored)));
+           });
+  }
+
+  // They are the history of the model that stays, unless this run has reports to put in their place.
+  bool keeps_metrics() const {
+    return loads_own_model() && std::ranges::all_of(job_.stages(), [this](const std::string& name) {
+             return find_named(runner_.model().definition().stages, name)->report.empty();
+           });
   }
 
   RunIdentity identity_without_data() const {
@@ -126,10 +149,14 @@ class FolderRun {
       for (const char* name : {RunFolder::checkpoint, RunFolder::metrics, RunFolder::graph}) fresh.erase(name);
     }
     folder_->require_free(fresh);
-    if (loads_own_model()) earlier.erase(RunFolder::model);
+    // What the run reads stays until a new file replaces it.
+    std::erase_if(earlier, [this](const std::string& name) { return is_read(name); });
+    if (!resumed && keeps_metrics() && earlier.erase(RunFolder::metrics) > 0) {
+      state_.metrics_bytes = static_cast<int64_t>(fs::file_size(in(RunFolder::metrics)));
+    }
     if (!resumed) folder_->remove(earlier);
     folder_->claim(files_);
-    write_file(in(RunFolder::graph), {runner_.model().as_run().dump(2), "\n"});
+    write_file(in(RunFolder::graph), {as_run_from_anywhere(runner_.model()).dump(2), "\n"});
     metrics_.emplace(in(RunFolder::metrics), state_.metrics_bytes);
     state_.finished = false;
     save_checkpoint();

@@ -78,9 +78,13 @@ std::vector<std::string> Job::prepare() {
   for (const std::string& fetch : options_.fetches) add_once(names, fetch);
   if (names.empty() && stages_.empty()) refuse_idle(skipped);
   if (!names.empty()) runner_.prepare(options_.inputs, names);
-  if (options_.inputs.empty()) return names;
+  for (const std::string& fault : runner_.build_unread_variables(stages_, options_.inputs, names))
+    options_.on_notice(fault);
+  // A run that only trains need not hear of each output that lacks its inputs.
+  if (options_.inputs.empty() && !runner_.model().definition().inputs.empty()) return names;
   for (const auto& [name, why] : skipped) options_.on_notice(fmt::format("\"{}\" is not computed: {}", name, why));
-  if (names.empty()) options_.on_notice("nothing reads the inputs: they feed outputs and fetches, never a stage");
+  if (names.empty() && !options_.inputs.empty())
+    options_.on_notice("nothing reads the inputs: they feed outputs and fetches, never a stage");
   return names;
 }
 

@@ -63,7 +63,7 @@ InputDefinition parse_input(const std::string& name, const Json& source) {
   InputDefinition input{identifier("input", name, source.key_location)};
   const Json& shape = source.is_object() ? source["shape"] : source;
   if (!shape.is_null()) {
-    shape.array("the shape of " + input.label);
+    if (param_reference(shape).empty()) shape.array("the shape of " + input.label);
     input.shape = Formula::parse(shape, input.label);
   }
   if (source.is_object()) {
@@ -167,6 +167,12 @@ PictureDefinition parse_picture(const std::string& name, const Json& source) {
 
 StageDefinition parse_stage(const Json& source) {
   source.object("a stage");
+  for (const auto& [key, instead] : {std::pair{"use", "write the stage out in this graph"},
+                                     {"seconds", R"(bound the stage by "steps" or "epochs")"}}) {
+    if (const Json* given = source.find(key)) {
+      throw Error(given->key_location, not_in_this_version(fmt::format("a stage's \"{}\"", key), instead));
+    }
+  }
   if (source["name"].is_null()) throw Error(source.location, "a stage needs a \"name\"");
   StageDefinition stage{file_name("stage", source["name"].string("a stage's name"), source["name"].location)};
   source.allow_keys({"name", "doc", "if", "data", "batch", "epochs", "steps", "shuffle", "minimize", "optimizer",
@@ -204,6 +210,10 @@ StageDefinition parse_stage(const Json& source) {
   return stage;
 }
 
+bool any_defines(const Enclosing& graphs, const std::string& name) {
+  return std::ranges::any_of(graphs, [&](const GraphDefinition* graph) { return graph->names.contains(name); });
+}
+
 void collect_names(GraphDefinition& graph, const Enclosing& enclosing) {
   using Entry = GraphDefinition::Entry;
   const auto declare = [&](Entry::Kind kind, const auto& definitions) {
@@ -217,17 +227,34 @@ void collect_names(GraphDefinition& graph, const Enclosing& enclosing) {
   declare(Entry::variable, graph.variables);
   declare(Entry::node, graph.nodes);
 
-  // A name that a shape uses and nothing defines is a dimension. An input's is always the graph's own.
-  const auto declare_dimensions = [&](const std::optional<Formula>& shape, const Enclosing& outer) {
-    if (!shape || shape->kind != Formula::list) return;
-    for (const Formula& dimension : shape->operands) {
-      const auto defines = [&](const GraphDefinition* other) { return other->names.contains(dimension.text); };
-      if (dimension.kind != Formula::name || std::ranges::any_of(outer, defines)) continue;
+  for (const InputDefinition& input : graph.inputs) {
+    for (const Formula& dimension : input.dimensions(graph.params)) {
+      if (dimension.kind != Formula::name) continue;
+      if (graph.names.emplace(dimension.text, Entry{Entry::dimension, 0}).first->second.kind == Entry::dimension)
+        continue;
+      throw Error(dimension.location, fmt::format("{}: the name \"{}\" is used twice, for this dimension and for an "
+                                                  "input, variable or node; they share one namespace, so rename one",
+                                                  input.label, dimension.text));
+    }
+  }
+  // In a variable's shape, only a name that nothing defines is a dimension.
+  for (const VariableDefinition& variable : graph.variables) {
+    if (!variable.shape || variable.shape->kind != Formula::list) continue;
+    for (const Formula& dimension : variable.shape->operands) {
+      if (dimension.kind != Formula::name || any_defines(enclosing, dimension.text)) continue;
       graph.names.emplace(dimension.text, Entry{Entry::dimension, 0});
     }
-  };
-  for (const InputDefinition& input : graph.inputs) declare_dimensions(input.shape, {});
-  for (const VariableDefinition& variable : graph.variables) declare_dimensions(variable.shape, enclosing);
+  }
+}
+
+// An init of "zero" or "zeros" is 0, unless something else has that name.
+void read_zero_inits(GraphDefinition& graph, const Enclosing& visible) {
+  for (VariableDefinition& variable : graph.variables) {
+    if (!variable.init || variable.init->kind != Formula::name) continue;
+    const std::string& name = variable.init->text;
+    if ((name != "zero" && name != "zeros") || (name != variable.name && any_defines(visible, name))) continue;
+    variable.init = Formula{.location = variable.init->location, .value = 0};
+  }
 }
 
 void check_version(const Json& source, bool required) {
@@ -243,7 +270,7 @@ void check_version(const Json& source, bool required) {
 std::shared_ptr<GraphDefinition> parse_graph(const Json& source, const std::string& name, bool built_in,
                                              Enclosing enclosing) {
   source.object("a graph");
-  source.allow_keys({"gibbsflow", "doc", "params", "import", "graphs", "data", "inputs", "variables", "nodes",
+  source.allow_keys({"gibbsflow", "doc", "family", "params", "import", "graphs", "data", "inputs", "variables", "nodes",
                      "outputs", "stages", "$schema"},
                     "a graph");
   check_version(source, enclosing.empty());
@@ -252,6 +279,7 @@ std::shared_ptr<GraphDefinition> parse_graph(const Json& source, const std::stri
   graph->location = source.location;
   graph->built_in = built_in;
   if (!source["doc"].is_null()) graph->doc = source["doc"].string("\"doc\"");
+  if (!source["family"].is_null()) graph->family = source["family"].string("\"family\"");
   graph->params = entries(source, "params");
   graph->data = entries(source, "data");
   graph->imports = entries(source, "import");
@@ -270,6 +298,7 @@ std::shared_ptr<GraphDefinition> parse_graph(const Json& source, const std::stri
   collect_names(*graph, enclosing);
 
   enclosing.push_back(graph.get());
+  read_zero_inits(*graph, enclosing);
   for (const auto& [key, value] : entries(source, "graphs")) {
     const Named local = identifier("graph", key, value.key_location);
     if (source["import"].find(key)) throw Error(local.location, local.label + ": an import has that name");
@@ -279,6 +308,23 @@ std::shared_ptr<GraphDefinition> parse_graph(const Json& source, const std::stri
 }
 
 }  // namespace
+
+std::vector<Formula> InputDefinition::dimensions(const Json& params) const {
+  if (!has_shape_from_param()) return shape ? shape->operands : std::vector<Formula>{};
+  Json given = params[shape->text];
+  given.location = shape->location;
+  std::vector<Formula> all;
+  for (const Json& size : given.is_null() ? Json::Array{} : given.array("the shape of " + label)) {
+    const bool is_name = size.is_string() && is_identifier(size.string());
+    all.push_back(is_name ? Formula{Formula::name, shape->location, size.string()}
+                          : Formula{.location = shape->location, .value = size});
+  }
+  return all;
+}
+
+std::string not_in_this_version(std::string_view feature, std::string_view instead) {
+  return fmt::format("this version of gibbsflow does not have {}; {}", feature, instead);
+}
 
 std::shared_ptr<GraphDefinition> GraphDefinition::parse(const Json& file, const std::string& name, bool built_in) {
   return parse_graph(file, name, built_in, {});

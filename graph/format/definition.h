@@ -25,9 +25,13 @@ struct NamedFormula : Named {
 };
 
 struct InputDefinition : Named {
-  std::optional<Formula> shape;  // a list
+  std::optional<Formula> shape;  // a list, or a param that holds one
   std::optional<DType> dtype;
   bool optional = false;
+
+  bool has_shape_from_param() const { return shape && shape->kind == Formula::param; }
+  // None if there is no shape, or its param is null in `params`. A param's strings are names of dimensions.
+  std::vector<Formula> dimensions(const Json& params) const;
 };
 
 struct VariableDefinition : Named {
@@ -77,6 +81,7 @@ struct GraphDefinition {
 
   std::string name;
   std::string doc;
+  std::string family;  // its heading in the op reference
   Location location;
   bool built_in = false;  // messages then point at the caller
   Json params = Json::Object{};
@@ -93,6 +98,9 @@ struct GraphDefinition {
 
   static std::shared_ptr<GraphDefinition> parse(const Json& file, const std::string& name, bool built_in);
 };
+
+// The message for a feature that is planned, and so is no slip.
+std::string not_in_this_version(std::string_view feature, std::string_view instead);
 
 template <class Definitions>
 std::vector<std::string> names_of(const Definitions& definitions) {

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 struct File {
   Json source;  // with each import's path replaced by its graph
   std::shared_ptr<const GraphDefinition> definition;
-  std::vector<std::string> unmentioned_nodes;
+  std::vector<std::string> unmentioned_names;
   size_t inlined_bytes = 0;
 };
 
@@ -29,7 +29,7 @@ class Loader {
     const std::shared_ptr<GraphDefinition> graph = GraphDefinition::parse(source, path.stem(), built_in);
     File file{source, graph, {}, bytes};
     file.source = link(*graph, source, path, file.inlined_bytes);
-    file.unmentioned_nodes = check_references(*graph, registry_);
+    file.unmentioned_names = check_references(*graph, registry_);
     return file;
   }
 
@@ -127,7 +127,7 @@ Model& Model::set_defaults(const Json& values) {
 
 const GraphDefinition& Model::definition() const { return *files_->root.definition; }
 const Registry& Model::registry() const { return *files_->registry; }
-const std::vector<std::string>& Model::unmentioned_nodes() const { return files_->root.unmentioned_nodes; }
+const std::vector<std::string>& Model::unmentioned_names() const { return files_->root.unmentioned_names; }
 
 const GraphDefinition* Model::library_graph(const std::string& name) const {
   const auto text = registry().models.find(name);

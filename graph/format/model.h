@@ -32,7 +32,7 @@ class Model {
   const Json& params() const { return params_; }
   const GraphDefinition& definition() const;
   const Registry& registry() const;
-  const std::vector<std::string>& unmentioned_nodes() const;
+  const std::vector<std::string>& unmentioned_names() const;  // of nodes and variables
 
   // One of the registry's models, parsed at its first use; nullptr if there is none of that name.
   const GraphDefinition* library_graph(const std::string& name) const;

@@ -6,6 +6,8 @@
 #include <ranges>
 #include <set>
 
+#include "gibbsflow/graph/data/data_set.h"
+
 namespace gibbsflow {
 namespace {
 
@@ -33,6 +35,7 @@ class Checker {
     for (const auto& local : graph_.graphs) Checker(*local.second, registry_, this).run();
     check_cycles();
     std::vector<std::string> unmentioned = names_of(graph_.nodes);
+    append(unmentioned, names_of(graph_.variables));
     std::erase_if(unmentioned, [&](const std::string& name) { return mentioned_.contains(name); });
     return unmentioned;
   }
@@ -79,6 +82,12 @@ class Checker {
     check_params_in(set, label);
     for (const auto& [input, spec] : set.object(label)) {
       if (find_named(graph_.inputs, input)) continue;
+      if (std::ranges::count(data_keys(), input) > 0) {
+        throw Error(spec.key_location,
+                    fmt::format(R"({}: "{}" belongs in an input's entry, as in {{"{}": {{"file": ...{}}}}})", label,
+                                input, graph_.inputs.empty() ? "x" : graph_.inputs[0].name,
+                                input == "file" ? "" : fmt::format(", \"{}\": {}", input, spec.dump())));
+      }
       throw Error(spec.key_location, fmt::format("{}: the graph has no input \"{}\"{}", label, input,
                                                  suggest(input, names_of(graph_.inputs), "inputs")));
     }

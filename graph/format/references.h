@@ -18,8 +18,8 @@ std::vector<std::string> callable_names(const Registry& registry);
 
 std::string describe_cycle(const std::vector<std::string>& names);
 
-// An unknown name, param, op or data set, or a cycle of nodes, is an Error. Returns the nodes of `graph` that nothing
-// mentions.
+// An unknown name, param, op or data set, or a cycle of nodes, is an Error. Returns the nodes and variables of `graph`
+// that nothing mentions.
 std::vector<std::string> check_references(const GraphDefinition& graph, const Registry& registry);
 
 }  // namespace gibbsflow

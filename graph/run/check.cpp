@@ -3,41 +3,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "gibbsflow/graph/expand/scope.h"
 #include "gibbsflow/graph/expand/stage.h"
+#include "gibbsflow/graph/run/assumed_sizes.h"
 #include "gibbsflow/graph/run/data_sets.h"
 
 namespace gibbsflow {
 namespace {
 
-using Sizes = std::map<std::string, int64_t>;
-
-// A square with many factors, and large enough for a few convolutions.
-constexpr int64_t usual_size = 144;
-
-// The sizes worth trying after an error: those that it mentions.
-std::set<int64_t> sizes_in(std::string_view message) {
-  std::set<int64_t> sizes{1};
-  for (size_t at = message.find(": "); (at = message.find_first_of("123456789", at)) != std::string_view::npos;) {
-    int64_t size = 0;
-    at = std::from_chars(message.data() + at, message.data() + message.size(), size).ptr - message.data();
-    if (size > 0) sizes.insert(size);
-  }
-  return sizes;
-}
-
 // One pass over a model, with one guess at the sizes that no data binds.
 class Trial {
  public:
-  Trial(const Model& model, DataSets& data, Sizes guess, std::map<std::string, Type> variables)
-      : report{std::move(variables)}, model_(model), data_(data), guess_(std::move(guess)) {}
+  Trial(const Model& model, DataSets& data, AssumedSizes& assumed, Sizes guess, std::map<std::string, Type> variables)
+      : report{std::move(variables)}, model_(model), data_(data), assumed_(assumed), guess_(std::move(guess)) {}
 
   void check_stage(const StageDefinition& stage) {
     StageSettings settings{.runs = false};
-    attempt(stand_ins({}, {}), false, [&](Expansion& expansion) { settings = read_settings(expansion, stage); });
+    attempt(stand_ins({}, {}), false, [&](Expansion& expansion) {
+      // A stage whose length is yet to be given can still be checked.
+      settings.runs = !stage.condition || expansion.holds(*stage.condition, expansion.context(stage.label));
+      settings = read_settings(expansion, stage);
+    });
     if (!settings.runs) return;
+    if (settings.batch) tried.batches.insert(*settings.batch);
     for (const auto& [situation, partial] : situations(stage, settings)) {
       attempt(situation, partial, [&](Expansion& expansion) {
         const std::vector<std::string> updated = expand_step(expansion, stage).updated;
@@ -45,6 +34,24 @@ class Trial {
         expand_formulas(expansion, products_of(stage));
       });
     }
+  }
+
+  void check_output(const NamedFormula& output) {
+    const Situation all_inputs = stand_ins(names_of(model_.definition().inputs), {});
+    attempt(all_inputs, all_inputs.feeds.size() < model_.definition().inputs.size(), [&](Expansion& expansion) {
+      if (const Value value = expand_formulas(expansion, {output}).results[0])
+        report.outputs[output.name] = value.type();
+    });
+  }
+
+  void check_unmentioned(const std::string& name) {
+    const GraphDefinition& graph = model_.definition();
+    const Named* node = find_named(graph.nodes, name);
+    const Named& named = node ? *node : *find_named(graph.variables, name);
+    attempt(stand_ins(names_of(graph.inputs), {}), true, [&](Expansion& expansion) {
+      expansion.run_at(expansion.context(named.label).origin_at(named.location),
+                       [&] { expansion.root().own(name).resolved(); });
+    });
   }
 
   void check_model() {
@@ -55,28 +62,16 @@ class Trial {
         if (stage.data.is_null() != with_data) check_stage(stage);
       }
     }
-    const Situation all_inputs = stand_ins(names_of(graph.inputs), {});
-    const bool partial = all_inputs.feeds.size() < graph.inputs.size();
-    for (const NamedFormula& output : graph.outputs) {
-      attempt(all_inputs, partial, [&](Expansion& expansion) {
-        if (const Value value = expand_formulas(expansion, {output}).results[0])
-          report.outputs[output.name] = value.type();
-      });
-    }
-    const std::map<std::string, Type> built = report.variables;
-    for (const std::string& name : model_.unmentioned_nodes()) {
-      const NodeDefinition& node = graph.nodes[graph.names.at(name).index];
-      attempt(all_inputs, true, [&](Expansion& expansion) {
-        expansion.run_at(expansion.context(node.label).origin_at(node.location),
-                         [&] { expansion.root().own(name).resolved(); });
-      });
-    }
-    report.variables = built;
+    for (const NamedFormula& output : graph.outputs) check_output(output);
+    for (const std::string& name : model_.unmentioned_names()) check_unmentioned(name);
     std::erase_if(report.variables, [](const auto& entry) { return entry.first.starts_with(optimizer_prefix); });
   }
 
   CheckReport report;
+  AssumedSizes::Tried tried;
   std::set<std::string> touched;
+  std::set<std::string> reached;  // variables, even by what was left unchecked
+  bool feeds_optional_inputs = true;
   size_t nodes_built = 0;  // how far it came
 
  private:
@@ -89,11 +84,33 @@ class Trial {
     } catch (const Error& error) {
       nodes_built += expansion.graph().nodes().size();
       if (!dynamic_cast<const NotGiven*>(&error) || !(partial || expansion.read_null_param)) throw;
+      for (const Variable& variable : expansion.variables) reached.insert(variable.name);
       if (std::ranges::count(report.unchecked, error.what()) == 0) report.unchecked.emplace_back(error.what());
       return;
     }
     nodes_built += expansion.graph().nodes().size();
-    for (const Variable& variable : expansion.variables) report.variables[variable.name] = variable.value.type();
+    for (const Variable& variable : expansion.variables) {
+      report.variables[variable.name] = variable.value.type();
+      reached.insert(variable.name);
+    }
+  }
+
+  int64_t assume(const std::string& name) {
+    return tried.sizes[name] = guess_.contains(name) ? guess_[name] : assumed_.first_guess(name);
+  }
+
+  // A dimension that was guessed to equal the batch must owe that to something else than the batch.
+  bool is_guessed(int64_t batch) const {
+    return batch > 1 && std::ranges::any_of(guess_, [&](const auto& each) {
+             return each.second == batch && !assumed_.counts_cases(each.first);
+           });
+  }
+
+  int64_t size_of(const Formula& dimension, Expansion& probe, const InputDefinition& input) {
+    if (dimension.kind == Formula::name && !model_.definition().names.contains(dimension.text))
+      return assume(dimension.text);
+    const Json size = probe.known(dimension, probe.context(input.label), "a dimension");
+    return size.is_null() ? AssumedSizes::of_varying_dimension : size.integer("a dimension");
   }
 
   Situation stand_ins(const std::vector<std::string>& inputs, std::optional<int64_t> batch) {
@@ -101,23 +118,23 @@ class Trial {
     situation.variables = report.variables;
     situation.other_dimension = [this, real = situation.other_dimension](const std::string& name) {
       const std::optional<int64_t> size = real(name);
-      return size ? *size : report.assumed[name] = guess_.contains(name) ? guess_[name] : usual_size;
+      return size ? *size : assume(name);
     };
     Expansion probe(model_, situation);
     for (const std::string& name : inputs) {
       const InputDefinition& input = *find_named(model_.definition().inputs, name);
-      if (!input.shape) continue;
+      if (!input.shape || (input.optional && !feeds_optional_inputs)) continue;
       Feed feed{{input.dtype.value_or(DType::float32)}};
       try {
-        for (const Formula& dimension : input.shape->operands) {
-          const Json size = batch && feed.type.shape.empty()
-                                ? Json(*batch)
-                                : probe.known(dimension, probe.context(input.label), "a dimension");
-          feed.type.shape.push_back(size.is_null() ? usual_size : size.integer("a dimension"));
+        if (input.has_shape_from_param()) probe.require_given(*input.shape, probe.context(input.label));
+        for (const Formula& dimension : input.dimensions(model_.params())) {
+          const bool is_batch = batch && feed.type.shape.empty() && !is_guessed(*batch);
+          feed.type.shape.push_back(is_batch ? *batch : size_of(dimension, probe, input));
         }
       } catch (const NotGiven&) {
         continue;
       }
+      tried.inputs[name] = feed.type.shape;
       situation.feeds[name] = std::move(feed);
     }
     return situation;
@@ -134,7 +151,11 @@ class Trial {
         if (rows > 0) all.emplace_back(data_.situation(&set, rows), !set.absent.empty());
       }
       return all;
-    } catch (const NotGiven&) {
+    } catch (const NotGiven& error) {
+      if (const std::string param = param_reference(stage.data); !param.empty() && model_.params()[param].is_null()) {
+        report.unchecked.emplace_back(error.what());
+        return {};
+      }
       const std::vector<std::string> inputs = names_of(data_.definition_of(stage).object());
       Situation situation = stand_ins(inputs, settings.batch);
       for (auto& entry : situation.absent) entry.second = "the stage's data set must name a file for it";
@@ -145,47 +166,48 @@ class Trial {
 
   const Model& model_;
   DataSets& data_;
+  AssumedSizes& assumed_;
   Sizes guess_;
 };
 
-// A graph may need a dimension to have one size, say to match a weight's. So after a fault, each assumed dimension
-// is tried at each size that the fault mentions, and the guess that comes furthest is kept.
-Trial search(const Model& model, DataSets& data, const std::map<std::string, Type>& variables,
-             const std::function<void(Trial&)>& work) {
+struct Findings {
+  CheckReport report;
+  std::set<std::string> touched, reached;
+};
+
+// A graph may need a dimension to have one size, say to match a weight's. So after a fault, the sizes that it suggests
+// are tried, and the guess that comes furthest is kept.
+Findings search(const Model& model, DataSets& data, const std::map<std::string, Type>& variables,
+                const std::function<void(Trial&)>& work) {
   constexpr int most_trials = 200;
-  std::vector<Sizes> guesses{{}};
+  constexpr size_t most_nodes = 40'000;  // in all trials, which bounds the time
+  AssumedSizes assumed(model);
+  AssumedSizes::Tried best;
   std::string fault;
-  Sizes assumed;
-  size_t furthest = 0;
-  for (int trials = 0; !guesses.empty();) {
+  size_t furthest = 0, nodes = 0;
+  int trials = 0;
+  for (std::vector<Sizes> guesses{{}}; !guesses.empty();) {
     bool advanced = false;
-    for (const Sizes& guess : std::exchange(guesses, {})) {
-      if (++trials > most_trials) break;
-      Trial trial(model, data, guess, variables);
+    for (const Sizes& guess : guesses) {
+      if (++trials > most_trials || (nodes > most_nodes && trials > most_trials / 4)) break;
+      Trial trial(model, data, assumed, guess, variables);
       try {
         work(trial);
-        return trial;
+        trial.report.assumed = trial.tried.sizes;
+        return {trial.report, trial.touched, trial.reached};
       } catch (const Error& error) {
-        if (trial.report.assumed.empty()) throw;
+        if (trial.tried.sizes.empty()) throw;
+        nodes += trial.nodes_built;
         if (trials > 1 && trial.nodes_built <= furthest) continue;
         advanced = true;
         furthest = trial.nodes_built;
         fault = error.what();
-        assumed = trial.report.assumed;
+        best = trial.tried;
       }
     }
-    for (const int64_t size : advanced ? sizes_in(fault) : std::set<int64_t>{}) {
-      for (const auto& [name, tried] : assumed) {
-        if (size != tried) guesses.emplace_back(assumed)[name] = size;
-      }
-    }
+    guesses = advanced ? assumed.next_guesses(best, fault) : std::vector<Sizes>{};
   }
-  std::vector<std::string> relevant;
-  for (const auto& [name, size] : assumed) {
-    if (size > 1 && sizes_in(fault).contains(size)) relevant.push_back(fmt::format("{} = {}", name, size));
-  }
-  throw Error(relevant.empty() ? fault
-                               : fmt::format("{} (with no data given, trying {})", fault, fmt::join(relevant, ", ")));
+  throw Error(assumed.explain(best, fault));
 }
 
 }  // namespace
@@ -200,11 +222,40 @@ std::optional<std::set<std::string>> variables_touched(const Model& model, const
   // The stage does not run, so its files need not exist.
   DataSets data(model, DataSets::Files::ignored);
   try {
-    const Trial trial = search(model, data, variables, [&](Trial& each) { each.check_stage(stage); });
-    return trial.report.unchecked.empty() ? std::optional(trial.touched) : std::nullopt;
+    const Findings found = search(model, data, variables, [&](Trial& each) { each.check_stage(stage); });
+    return found.report.unchecked.empty() ? std::optional(found.touched) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+std::set<std::string> variables_beyond(const Model& model, const std::vector<std::string>& stages,
+                                       const std::vector<std::string>& outputs,
+                                       const std::map<std::string, Type>& variables) {
+  DataSets data(model, DataSets::Files::ignored);
+  std::set<std::string> names;
+  const auto add = [&](const std::function<void(Trial&)>& part) {
+    try {
+      names.merge(search(model, data, variables, [&](Trial& trial) {
+                    trial.feeds_optional_inputs = false;
+                    part(trial);
+                  }).reached);
+    } catch (const Error&) {
+      return;  // that part does not run
+    }
+  };
+  for (const StageDefinition& stage : model.definition().stages) {
+    if (std::ranges::count(stages, stage.name) == 0) add([&](Trial& trial) { trial.check_stage(stage); });
+  }
+  for (const NamedFormula& output : model.definition().outputs) {
+    if (std::ranges::count(outputs, output.name) == 0) add([&](Trial& trial) { trial.check_output(output); });
+  }
+  for (const std::string& name : model.unmentioned_names()) {
+    if (find_named(model.definition().variables, name)) names.insert(name);
+    add([&](Trial& trial) { trial.check_unmentioned(name); });
+  }
+  std::erase_if(names, [](const std::string& name) { return name.starts_with(optimizer_prefix); });
+  return names;
 }
 
 }  // namespace gibbsflow

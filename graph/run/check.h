@@ -26,4 +26,10 @@ CheckReport check(const Model& model);
 std::optional<std::set<std::string>> variables_touched(const Model& model, const StageDefinition& stage,
                                                        const std::map<std::string, Type>& variables);
 
+// The variables that the rest of the graph would build, or that nothing mentions, beyond these stages and outputs. It
+// takes no optional input as given, and passes over faults.
+std::set<std::string> variables_beyond(const Model& model, const std::vector<std::string>& stages,
+                                       const std::vector<std::string>& outputs,
+                                       const std::map<std::string, Type>& variables);
+
 }  // namespace gibbsflow

@@ -12,15 +12,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The param that gives an input's file; empty if none does.
+std::string file_param(const Json& written) { return param_reference(written.is_object() ? written["file"] : written); }
+
+bool is_from_graph(const Model& model, const std::string& param) {
+  return param.empty() || model.params()[param] == model.definition().params[param];
+}
+
 // A path written in a graph file may be relative to that file, if the working directory has nothing of that name.
-Json located_path(Json path) {
+Json with_file_found(const Model& model, Json spec) {
+  if (spec.find("file")) spec.set("file", with_file_found(model, spec["file"]));
   std::error_code ignored;
-  if (!path.is_string() || !path.location.file || fs::exists(path.string(), ignored)) return path;
-  const fs::path beside = fs::path(*path.location.file).parent_path() / path.string();
-  if (!fs::exists(beside, ignored)) return path;
-  Json found = beside.string();
-  found.location = path.location;
+  if (!spec.is_string() || fs::exists(spec.string(), ignored)) return spec;
+  const fs::path beside = fs::path(*model.definition().location.file).parent_path() / spec.string();
+  if (!fs::exists(beside, ignored)) return spec;
+  Json found = fs::absolute(beside, ignored).string();
+  found.location = spec.location;
   return found;
+}
+
+std::string missing_param(const std::string& param, const char* form) {
+  return fmt::format("the param \"{0}\" has no value; give it with --set {0}={1}", param, form);
 }
 
 int64_t case_count(const Source& source) { return source.shape().empty() ? 1 : source.shape()[0]; }
@@ -45,6 +57,9 @@ void DataSets::replace(const std::string& name, const Sources& inputs) {
 }
 
 std::string DataSets::name_of(const StageDefinition& stage) const {
+  if (with_params(stage.data).is_null()) {
+    throw NotGiven(stage.data.location, stage.label + ": " + missing_param(param_reference(stage.data), "SET"));
+  }
   const std::string name = with_params(stage.data).string("the data of " + stage.label);
   const Json& defined = model_.definition().data;
   if (defined.find(name)) return name;
@@ -84,14 +99,12 @@ const DataSets::Set& DataSets::open(const std::string& name) {
       for (const auto& [key, value] : inner.object()) spec.set(key, value);
     }
     const Json& path = spec.is_object() ? spec["file"] : spec;
-    const std::string param = param_reference(written.is_object() ? written["file"] : written);
+    const std::string param = file_param(written);
     if (path.is_null() && !param.empty()) {
-      absent[input] = fmt::format("the param \"{0}\" has no value; give it with --set {0}=FILE", param);
+      absent[input] = missing_param(param, "FILE");
       continue;
     }
-    const bool from_graph = param.empty() || model_.params()[param] == model_.definition().params[param];
-    if (from_graph && spec.is_object()) spec.set("file", located_path(path));
-    given.set(input, from_graph && !spec.is_object() ? located_path(path) : spec);
+    given.set(input, is_from_graph(model_, param) ? with_file_found(model_, spec) : spec);
   }
   if (given.object().empty() && !absent.empty()) {
     throw NotGiven(defined.location, fmt::format("data set \"{}\": {}", name, absent.at(defined.object()[0].first)));
@@ -110,7 +123,7 @@ Feed DataSets::feed(const std::string& input, const std::shared_ptr<Source>& sou
   if (std::ranges::count(feed.type.shape, Source::varies) == 0) return feed;
   std::ranges::copy(source->read_case(first_case, source->dtype()).shape(), feed.type.shape.begin() + 1);
   const auto is_null = [](const Formula& size) { return size.kind == Formula::constant && size.value.is_null(); };
-  feed.varies = declared->shape && std::ranges::any_of(declared->shape->operands, is_null);
+  feed.varies = std::ranges::any_of(declared->dimensions(model_.params()), is_null);
   return feed;
 }
 
@@ -142,7 +155,8 @@ Situation DataSets::situation(const Sources& sources) {
 // Any set that can be opened binds the dimensions of a case, even for a stage that does not read it.
 std::optional<int64_t> DataSets::case_dimension(const std::string& name) {
   const auto counts_cases = [&](const InputDefinition& input) {
-    return input.shape && !input.shape->operands.empty() && input.shape->operands[0].text == name;
+    const std::vector<Formula> dimensions = input.dimensions(model_.params());
+    return !dimensions.empty() && dimensions[0].text == name;
   };
   if (std::ranges::any_of(model_.definition().inputs, counts_cases)) return std::nullopt;
   for (const auto& entry : model_.definition().data.object()) {
@@ -156,6 +170,22 @@ std::optional<int64_t> DataSets::case_dimension(const std::string& name) {
     }
   }
   return std::nullopt;
+}
+
+Json as_run_from_anywhere(const Model& model) {
+  Json graph = model.as_run(), data = model.definition().data, params = model.params();
+  for (const auto& [name, written_set] : model.definition().data.object()) {
+    Json set = written_set;
+    for (const auto& [input, written] : written_set.object()) {
+      const std::string param = file_param(written);
+      if (param.empty()) set.set(input, with_file_found(model, written));
+      if (!param.empty() && is_from_graph(model, param)) params.set(param, with_file_found(model, params[param]));
+    }
+    data.set(name, std::move(set));
+  }
+  if (graph.find("data")) graph.set("data", std::move(data));
+  if (graph.find("params")) graph.set("params", std::move(params));
+  return graph;
 }
 
 }  // namespace gibbsflow

@@ -50,4 +50,7 @@ class DataSets {
   std::map<std::string, Set> sets_;
 };
 
+// Model::as_run(), with absolute paths for the data that was found beside the graph's file.
+Json as_run_from_anywhere(const Model& model);
+
 }  // namespace gibbsflow

@@ -33,6 +33,15 @@ void initialize(const Expansion& expansion, const Variable& variable, VariableSt
 
 }  // namespace
 
+NotFinite NotFinite::without_advice_on_rate() const {
+  constexpr std::string_view advice = "lower the rate, or ";
+  std::string message = what();
+  if (const size_t at = message.rfind(advice); at != std::string::npos) message.erase(at, advice.size());
+  NotFinite shorter = *this;  // which keeps located()
+  static_cast<std::runtime_error&>(shorter) = std::runtime_error(message);
+  return shorter;
+}
+
 const void* Counters::find(std::string_view name) const {
   if (name == counter::seed) return &seed;
   if (name == counter::key) return &key;
@@ -100,26 +109,52 @@ uint64_t Plan::version(bool steady_only) const {
   return sum;
 }
 
-void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when,
-               const Counters* next) {
+bool Plan::execute(const Counters& counters, const std::atomic<bool>* cancel, const Counters* next) {
   Bindings bindings = bind(now_, counters, false), ahead;
   bindings.steady_changed = std::exchange(steady_version_, version(true)) != version(true);
   bindings.cancel = cancel;
   bindings.started = std::exchange(started_at_, std::nullopt) == version(false) && ahead_.counters == counters;
   if (next && executable_->runs_ahead()) bindings.next = &(ahead = bind(ahead_, *next, true));
+  executable_->run(bindings);
+  return bindings.next != nullptr;
+}
+
+Error Plan::explain(const DomainError& error, const std::string& step) const {
+  const std::string row = describe_row(error);
+  return error.origin->error(fmt::format("{}{}{}{}{}", step, step.empty() || row.empty() ? "" : ", ", row,
+                                         step.empty() && row.empty() ? "" : ": ", error.what()));
+}
+
+void Plan::check_data(const Counters& counters, const std::string& when) {
   try {
-    executable_->run(bindings);
+    execute(counters, nullptr, nullptr);
   } catch (const DomainError& error) {
-    const std::string row = describe_row(error), step = when ? when() : "";
-    throw error.origin->error(fmt::format("{}{}{}{}{}", step, step.empty() || row.empty() ? "" : ", ", row,
-                                          step.empty() && row.empty() ? "" : ": ", error.what()));
+    if (error.node == nullptr || error.node->is("require_finite") || !error.node->loops.empty()) return;
+    const auto is_variable = [](const Node* node) {
+      return node->is("parameter") && !is_counter(parameter_name(*node));
+    };
+    const std::vector<const Node*> sources = reachable(error.node->inputs);
+    if (std::ranges::any_of(sources, reads_data) && std::ranges::none_of(sources, is_variable))
+      throw explain(error, when);
+  }
+}
+
+void Plan::run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when,
+               const Counters* next) {
+  bool started_next = false;
+  try {
+    started_next = execute(counters, cancel, next);
+  } catch (const DomainError& error) {
+    const std::string step = when ? when() : "";
+    if (error.node && error.node->is("require_finite")) throw NotFinite(explain(error, step));
+    throw explain(error, step);
   }
   for (VariableStore::Slot* slot : updated_slots_) {
     std::swap(slot->current, slot->next);
     if (slot->spare) std::swap(slot->next, slot->spare);
     ++slot->version;
   }
-  if (bindings.next) started_at_ = version(false);
+  if (started_next) started_at_ = version(false);
 }
 
 // A row is a case if the node works on data with as many rows.
@@ -141,14 +176,18 @@ std::string Plan::describe_row(const DomainError& error) const {
 
 std::vector<Tensor> Plan::take_outputs() { return std::exchange(outputs_, {}); }
 
+void build_variables(const Expansion& expansion, VariableStore& variables, uint64_t seed) {
+  for (const Variable& variable : expansion.variables) {
+    if (!variables.contains(variable.name)) initialize(expansion, variable, variables, seed);
+  }
+}
+
 std::unique_ptr<Plan> make_plan(const Model& model, Situation situation, const Recipe& recipe, VariableStore& variables,
                                 uint64_t seed) {
   situation.variables = variables.types();
   Expansion expansion(model, std::move(situation));
   const Computation computation = run_case_by_case_where_needed(expansion, recipe);
-  for (const Variable& variable : expansion.variables) {
-    if (!variables.contains(variable.name)) initialize(expansion, variable, variables, seed);
-  }
+  build_variables(expansion, variables, seed);
   return std::make_unique<Plan>(expansion, computation, variables);
 }
 

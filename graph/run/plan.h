@@ -23,6 +23,15 @@ struct Counters {
   bool operator==(const Counters&) const = default;
 };
 
+// A variable or the objective has stopped being finite.
+class NotFinite : public Error {
+ public:
+  explicit NotFinite(const Error& error) : Error(error) {}
+
+  // For a stage that has no optimiser.
+  NotFinite without_advice_on_rate() const;
+};
+
 class Plan {
  public:
   // The variables that it reads or updates must exist.
@@ -34,6 +43,8 @@ class Plan {
   // step this is, in an Error. `next` is for the step that will probably follow, which a device may start early.
   void run(const Counters& counters, const std::atomic<bool>* cancel, const std::function<std::string()>& when,
            const Counters* next = nullptr);
+  // Tries a run, and changes no variable. Throws only for a fault of the data alone, which no variable has a part in.
+  void check_data(const Counters& counters, const std::string& when);
 
   // The results after the updates, in the host's memory; unset where the computation's are. Each run overwrites them.
   const std::vector<Tensor>& outputs() const { return outputs_; }
@@ -57,6 +68,9 @@ class Plan {
   };
 
   Bindings bind(Binding& binding, const Counters& counters, bool ahead);
+  // Returns whether the next step was started too.
+  bool execute(const Counters& counters, const std::atomic<bool>* cancel, const Counters* next);
+  Error explain(const DomainError& error, const std::string& step) const;
   // Grows whenever one of the variables changes.
   uint64_t version(bool steady_only) const;
   std::string describe_row(const DomainError& error) const;
@@ -73,6 +87,9 @@ class Plan {
   std::optional<uint64_t> started_at_;  // the version that the step which runs ahead expects
   uint64_t steady_version_ = 0;
 };
+
+// Makes those of the expansion's variables that are new.
+void build_variables(const Expansion& expansion, VariableStore& variables, uint64_t seed);
 
 // Expands a recipe, makes the variables that are new, and compiles it.
 std::unique_ptr<Plan> make_plan(const Model& model, Situation situation, const Recipe& recipe, VariableStore& variables,

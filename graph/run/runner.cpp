@@ -7,6 +7,7 @@
 
 #include "gibbsflow/graph/run/check.h"
 #include "gibbsflow/graph/run/stage_run.h"
+#include "gibbsflow/graph/run/variable_names.h"
 
 namespace gibbsflow {
 namespace {
@@ -15,6 +16,8 @@ using kernels::scalar::mix;
 
 // A checkpoint holds each unfinished stage's step, seconds and report sums under this and the stage's name.
 constexpr std::string_view position_prefix = "position:";
+// ...and how often each stage has finished.
+constexpr std::string_view finished_prefix = "finished:";
 
 Sources sources_of(const Inputs& inputs) {
   Sources sources;
@@ -23,20 +26,6 @@ Sources sources_of(const Inputs& inputs) {
     sources[name] = input.source ? input.source : make_source(input.tensor, fmt::format("the tensor \"{}\"", name));
   }
   return sources;
-}
-
-// Follows the name through the nodes whose graphs can be told without expanding anything.
-bool may_name_variable(const Model& model, const GraphDefinition& graph, std::string_view name) {
-  const size_t dot = name.find('.');
-  if (dot == std::string_view::npos) return find_named(graph.variables, name) != nullptr;
-  const NodeDefinition* node = find_named(graph.nodes, name.substr(0, dot));
-  if (node == nullptr || !node->is_object) return false;
-  const std::string& op = node->formula.text;
-  const GraphDefinition* inner = node->formula.kind != Formula::name ? nullptr
-                                 : graph.graphs.contains(op)         ? graph.graphs.at(op).get()
-                                 : graph.imported.contains(op)       ? graph.imported.at(op).get()
-                                                                     : model.library_graph(op);
-  return inner == nullptr || may_name_variable(model, *inner, name.substr(dot + 1));
 }
 
 }  // namespace
@@ -70,7 +59,8 @@ class Runner::State {
         if (stage.data.is_null() == with_data || stages.contains(name)) continue;
         if (!runs(stage))
           throw Error(stage.condition->location, stage.label + " cannot run, since its \"if\" does not hold");
-        StageRun& run = stages.try_emplace(name, model, stage, data, variables, seed).first->second;
+        StageRun& run =
+            stages.try_emplace(name, model, stage, data, variables, seed, times_finished[name]).first->second;
         if (const auto restored = positions.extract(name)) {
           if (restored.mapped().report_sums.size() != run.position.report_sums.size())
             throw Error("the checkpoint is of another graph");
@@ -129,15 +119,56 @@ class Runner::State {
     return evaluations.emplace_front(std::move(made));
   }
 
+  bool may_read(const std::string& name, const VariableDefinition& definition) const {
+    if (!loaded || given.contains(name)) return true;
+    const auto touches = [&](const StageDefinition& stage) {
+      if (!stage.minimize && !stage.train && stage.assign.empty()) return false;
+      const auto touched = variables_touched(model, stage, variables.types());
+      return !touched || touched->contains(name);
+    };
+    return definition.init && std::ranges::none_of(model.definition().stages, touches);
+  }
+
+  // Data is brought in only if the shape needs it, so that a loaded variable is not held to this run's number of cases.
+  void build_unread(const std::string& name, const Sources& inputs) {
+    std::vector<Situation> situations{data.situation(Sources{})};
+    for (const auto& entry : data.opened())
+      situations.push_back(data.situation(&entry.second, std::ssize(entry.second.cases)));
+    if (!inputs.empty()) situations.push_back(data.situation(inputs));
+    for (Situation& each : situations) {
+      each.variables = variables.types();
+      try {
+        Expansion expansion(model, std::move(each));
+        expand_variable(expansion, name);
+        const Variable* variable = expansion.find_variable(name);
+        if (variable == nullptr) return;
+        const auto is_readable = [&](const Variable& other) { return may_read(other.name, *other.definition); };
+        if (!variables.contains(name)) {
+          if (!std::ranges::all_of(expansion.variables, is_readable)) return;
+          build_variables(expansion, variables, seed);
+        }
+        variables.use(name, variable->value.dtype());
+        return;
+      } catch (const NotGiven&) {
+        continue;
+      }
+    }
+  }
+
+  // Bad data often shows first as a variable that is not finite, in a stage that checks no range itself.
+  void blame_data_for(const NotFinite& symptom) {
+    for (const StageDefinition& stage : model.definition().stages) {
+      try {
+        if (stages.contains(stage.name)) stages.at(stage.name).check_first_batch();
+      } catch (const Error& cause) {
+        throw Error(fmt::format("{}\nThis came to light after: {}", cause.what(), symptom.what()));
+      }
+    }
+  }
+
   void require_loaded(const Plan& plan) {
     for (const auto& [name, definition] : plan.variables_read()) {
-      if (!loaded || given.contains(name)) continue;
-      const auto touches = [&, &variable = name](const StageDefinition& stage) {
-        if (!stage.minimize && !stage.train && stage.assign.empty()) return false;
-        const auto touched = variables_touched(model, stage, variables.types());
-        return !touched || touched->contains(variable);
-      };
-      if (definition->init && std::ranges::none_of(model.definition().stages, touches)) continue;
+      if (may_read(name, *definition)) continue;
       throw Error(definition->location,
                   fmt::format("the variable \"{}\" is read, but was not loaded, and no stage that runs sets it{}", name,
                               suggest(name, *loaded, "loaded")));
@@ -150,6 +181,7 @@ class Runner::State {
   DataSets data;
   std::map<std::string, StageRun> stages;
   std::map<std::string, StagePosition> positions;  // restored, of stages that are not yet prepared
+  std::map<std::string, int64_t> times_finished;
   std::list<Evaluation> evaluations;
   uint64_t evaluation_count = 0;
   std::optional<std::vector<std::string>> loaded;  // all that load() was offered
@@ -181,10 +213,14 @@ std::optional<StageResults> Runner::run_stage(const std::string& name, const Sta
   try {
     StageResults results = state_->stages.at(name).run(options);
     state_->stages.erase(name);
+    ++state_->times_finished[name];
     state_->variables.erase_all(fmt::format("{}{}:", optimizer_prefix, name));
     return results;
   } catch (const Cancelled&) {
     return std::nullopt;
+  } catch (const NotFinite& error) {
+    state_->blame_data_for(error);
+    throw;
   }
 }
 
@@ -193,7 +229,13 @@ std::vector<std::string> Runner::computable_outputs(const Inputs& inputs, std::m
   std::vector<std::string> names;
   for (const NamedFormula& output : model().definition().outputs) {
     try {
-      if (expansion.value(output.formula, expansion.context(output.label))) names.push_back(output.name);
+      const Context context = expansion.context(output.label);
+      if (expansion.value(output.formula, context)) {
+        names.push_back(output.name);
+      } else if (const std::string why = gibbsflow::evaluate(output.formula, context).resolved().unset;
+                 skipped && !why.empty()) {
+        (*skipped)[output.name] = "it is null: " + why;
+      }
     } catch (const NotGiven& error) {
       if (inputs.size() == model().definition().inputs.size()) throw;
       if (skipped) (*skipped)[output.name] = error.what();
@@ -237,7 +279,7 @@ Tensors Runner::variables() const {
 }
 
 void Runner::set_variable(const std::string& name, const Tensor& value) {
-  if (!may_name_variable(model(), model().definition(), name)) {
+  if (!may_name_variable(model(), name)) {
     throw Error(fmt::format("the graph has no variable \"{}\"{}", name,
                             suggest(name, names_of(model().definition().variables), "variables")));
   }
@@ -250,9 +292,26 @@ std::vector<std::string> Runner::load(const Tensors& tensors) {
   if (!state_->loaded) state_->loaded.emplace();
   for (const auto& [name, tensor] : tensors) {
     state_->loaded->push_back(name);
-    may_name_variable(model(), model().definition(), name) ? set_variable(name, tensor) : extra.push_back(name);
+    may_name_variable(model(), name) ? set_variable(name, tensor) : extra.push_back(name);
   }
   return extra;
+}
+
+std::vector<std::string> Runner::build_unread_variables(const std::vector<std::string>& stages, const Inputs& inputs,
+                                                        const std::vector<std::string>& outputs) {
+  VariableStore& variables = state_->variables;
+  for (const auto& entry : variables.types()) {
+    if (!variables.is_in_use(entry.first)) state_->build_unread(entry.first, {});
+  }
+  std::vector<std::string> faults;
+  for (const std::string& name : variables_beyond(model(), stages, outputs, variables.types())) {
+    try {
+      if (!variables.contains(name)) state_->build_unread(name, sources_of(inputs));
+    } catch (const Error& error) {
+      faults.push_back(fmt::format("\"{}\" is not built: {}", name, error.what()));
+    }
+  }
+  return faults;
 }
 
 TensorFile Runner::checkpoint() const {
@@ -265,12 +324,19 @@ TensorFile Runner::checkpoint() const {
     numbers.insert(numbers.end(), position.report_sums.begin(), position.report_sums.end());
     file.tensors[std::string(position_prefix) + name] = Tensor::from({std::ssize(numbers)}, numbers);
   }
+  for (const auto& [name, times] : state_->times_finished) {
+    if (times > 0) file.tensors[std::string(finished_prefix) + name] = Tensor::from<int64_t>({}, {times});
+  }
   return file;
 }
 
 void Runner::restore(const TensorFile& checkpoint) {
   if (!state_->stages.empty()) throw Error("a checkpoint must be restored before any stage is prepared");
   for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (name.starts_with(finished_prefix)) {
+      state_->times_finished[name.substr(finished_prefix.size())] = tensor.reshaped({}).values<int64_t>()[0];
+      continue;
+    }
     if (!name.starts_with(position_prefix)) {
       state_->variables.set(name, tensor);
       state_->given.insert(name);
@@ -304,6 +370,14 @@ std::vector<std::string> Runner::class_names() const {
     }
   }
   return {};
+}
+
+std::vector<std::string> Runner::data_paths() const {
+  std::vector<std::string> paths;
+  for (const auto& set : state_->data.opened()) {
+    for (const auto& input : set.second.inputs) paths.push_back(input.second->name());
+  }
+  return paths;
 }
 
 std::string Runner::describe_plan(const std::string& stage) {

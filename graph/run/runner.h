@@ -53,7 +53,7 @@ class Runner {
   // Checks and compiles these stages now, so that a fault in the last shows before the first runs.
   void prepare(const std::vector<std::string>& stages);
   // Returns nothing if it was cancelled; calling again then goes on from the last whole step. After an Error the
-  // variables are those of that step too.
+  // variables are those of that step too. A stage that has finished starts afresh, with new draws.
   std::optional<StageResults> run_stage(const std::string& name, const StageOptions& options = {});
 
   // The outputs that these inputs suffice for. `skipped` gets the others, each with the reason.
@@ -74,6 +74,11 @@ class Runner {
   // Sets the graph's variables among `tensors`, and returns the names of the others. From then on it is an Error to
   // read a variable that was not loaded, unless a prepared stage sets it, or it has an init and no stage would.
   std::vector<std::string> load(const Tensors& tensors);
+  // Builds the variables that these prepared stages and outputs do not read, where their shapes are known and load()
+  // would let them be read; what only unchosen branches reach is left out. Unread ones that were loaded are checked,
+  // and get their declared types. Returns the faults that kept any from being built.
+  std::vector<std::string> build_unread_variables(const std::vector<std::string>& stages, const Inputs& inputs,
+                                                  const std::vector<std::string>& outputs);
 
   // The variables, the optimiser's state and the place in any unfinished stage. restore() is for a new runner of the
   // same model, data and seed, which then goes on exactly as this one would.
@@ -83,6 +88,7 @@ class Runner {
   // Of the data sets that the prepared stages read. The fingerprint reads all their content.
   uint64_t data_fingerprint();
   std::vector<std::string> class_names() const;
+  std::vector<std::string> data_paths() const;
 
   // The regions and kernels that a step of the stage, or an evaluation, runs as.
   std::string describe_plan(const std::string& stage);

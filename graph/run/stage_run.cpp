@@ -18,33 +18,33 @@ Contrast contrast_named(const std::string& name) {
                             : Contrast::automatic;
 }
 
-void require_same_size(int64_t size, int64_t earlier) {
-  if (size != earlier) throw Error("a saved value changes its shape with the size of the batch; leave \"batch\" out");
-}
-
 void place_rows(const Tensor& part, int64_t first_row, int64_t rows, Tensor& all) {
   if (!all) {
     Type type = part.type();
     type.shape[0] = rows;
     all = Tensor::uninitialized(type);
   }
-  require_same_size(part.type().row_size(), all.type().row_size());
+  if (part.type().row_size() != all.type().row_size()) {
+    throw Error("a saved value changes its shape with the size of the batch; leave \"batch\" out");
+  }
   std::memcpy(static_cast<std::byte*>(all.data()) + first_row * (all.type().bytes() / rows), part.data(),
               part.type().bytes());
 }
 
-void add_share(const Tensor& part, double share, Tensor& mean) {
-  if (!mean) mean = Tensor({DType::float64, part.shape()});
-  require_same_size(part.size(), mean.size());
-  int64_t next = 0;
-  for (double& element : mean.values<double>()) element += share * part.at(next++);
+// Its results keep their places: those of the formulas that are left out are unset.
+Recipe products_recipe(std::vector<NamedFormula> formulas, const std::vector<Gathering>& gatherings, bool whole_set) {
+  for (size_t i = 0; i < formulas.size(); ++i) {
+    if ((gatherings[i] == Gathering::whole_set) != whole_set) formulas[i].formula = {};
+  }
+  return [formulas](Expansion& expansion) { return expand_formulas(expansion, formulas); };
 }
 
 }  // namespace
 
 StageRun::StageRun(const Model& model, const StageDefinition& stage, DataSets& data, VariableStore& variables,
-                   uint64_t seed)
+                   uint64_t seed, int64_t earlier_runs)
     : stage_(stage), set_(data.of(stage)), seed_(seed), key_(mix(seed, hash_name(stage.label))) {
+  if (earlier_runs > 0) key_ = mix(mix(key_, hash_name("again")), earlier_runs);
   if (set_) cases_ = std::ssize(set_->cases);
   Situation no_data = data.situation(nullptr, 0);
   no_data.variables = variables.types();
@@ -55,10 +55,13 @@ StageRun::StageRun(const Model& model, const StageDefinition& stage, DataSets& d
   steps_ = std::min(settings_.steps.value_or(INT64_MAX), epochs * batches());
   position.report_sums.resize(stage.report.size() + 1);
 
+  const auto situation = [&](int64_t rows) {
+    Situation with_data = data.situation(set_, rows);
+    with_data.variables = variables.types();
+    return with_data;
+  };
   const auto compile = [&](const Recipe& recipe) {
-    const auto for_rows = [&](int64_t rows) {
-      return make_plan(model, data.situation(set_, rows), recipe, variables, seed);
-    };
+    const auto for_rows = [&](int64_t rows) { return make_plan(model, situation(rows), recipe, variables, seed); };
     Plans plans{for_rows(batch_)};
     if (cases_ % batch_ == 0) return plans;
     try {
@@ -72,46 +75,25 @@ StageRun::StageRun(const Model& model, const StageDefinition& stage, DataSets& d
   if (stage.minimize || stage.train || !stage.assign.empty() || !stage.report.empty()) {
     step_ = compile([&stage](Expansion& expansion) { return expand_step(expansion, stage); });
   }
-  if (stage.save.empty() && stage.pictures.empty()) return;
-  const Recipe recipe = [products = products_of(stage)](Expansion& expansion) {
-    return expand_formulas(expansion, products);
-  };
-  products_ = compile(recipe);
-  gatherings_ = choose_gatherings(model, data, variables, recipe);
-}
-
-// A value is per case if its first dimension follows the batch's, which a second size of batch shows.
-std::vector<StageRun::Gathering> StageRun::choose_gatherings(const Model& model, DataSets& data,
-                                                             const VariableStore& variables,
-                                                             const Recipe& recipe) const {
-  const auto describe = [&](int64_t rows) {
-    Situation situation = data.situation(set_, rows);
-    situation.variables = variables.types();
-    Expansion expansion(model, std::move(situation));
-    std::vector<Gathering> gatherings;
-    for (const Value value : recipe(expansion).results) {
-      const bool from_data =
-          std::ranges::any_of(reachable({value}), [](const Node* node) { return node->op->reads_data; });
-      const bool by_case = value && value.rank() > 0 && value.shape()[0] == rows;
-      gatherings.push_back(by_case ? Gathering::by_case : from_data ? Gathering::mean : Gathering::once);
-    }
-    return gatherings;
-  };
-  if (batches() == 1) return std::vector(stage_.save.size() + stage_.pictures.size(), Gathering::once);
-  std::vector<Gathering> gatherings = describe(batch_);
+  const std::vector<NamedFormula> products = products_of(stage);
+  gatherings_ = batches() == 1 ? std::vector(products.size(), Gathering::whole_set)
+                               : choose_gatherings(model, products, situation(batch_), situation(cases_));
+  const int64_t whole = std::ranges::count(gatherings_, Gathering::whole_set);
+  if (whole < std::ssize(products)) products_ = compile(products_recipe(products, gatherings_, false));
+  if (whole == 0) return;
   try {
-    const std::vector<Gathering> others = describe(batch_ + 1);
-    for (size_t i = 0; i < others.size(); ++i) {
-      if (gatherings[i] == Gathering::by_case) gatherings[i] = others[i];
-    }
-  } catch (const Error&) {
-    return gatherings;  // the graph takes only this size of batch
+    whole_set_products_ =
+        make_plan(model, situation(cases_), products_recipe(products, gatherings_, true), variables, seed);
+  } catch (const Error& error) {
+    if (batches() == 1) throw;
+    throw Error(fmt::format("{} ({} saves what is not per case from its whole set, of {} cases)", error.what(),
+                            stage.label, cases_));
   }
-  return gatherings;
 }
 
 std::vector<const Plan*> StageRun::plans() const {
-  std::vector<const Plan*> all{step_.full.get(), step_.last.get(), products_.full.get(), products_.last.get()};
+  std::vector<const Plan*> all{step_.full.get(), step_.last.get(), products_.full.get(), products_.last.get(),
+                               whole_set_products_.get()};
   std::erase(all, nullptr);
   return all;
 }
@@ -125,7 +107,8 @@ Counters StageRun::counters_at(int64_t step) const {
 void StageRun::shuffle(int64_t epoch) {
   if (std::exchange(ordered_epoch_, epoch) == epoch) return;
   order_ = set_->cases;
-  if (!settings_.shuffle || !settings_.batch) return;
+  // Shuffling a lone batch that is only reported on would just part its draws from those that are saved.
+  if (!settings_.shuffle || !settings_.batch || (batches() == 1 && only_reports())) return;
   const uint64_t key = mix(mix(key_, hash_name("shuffle")), epoch);
   for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[__uint128_t{mix(key, i)} * i >> 64]);
 }
@@ -141,9 +124,14 @@ void StageRun::run_step(const StageOptions& options) {
   next.cases = set_ ? counters.cases + rows : nullptr;
   const bool next_is_alike = position.step + 1 < steps_ && (!set_ || rows_in(index + 1) == rows);
   Plan& plan = step_.for_rows(rows, batch_);
-  plan.run(
-      counters, options.cancel, [this] { return fmt::format("at step {} of {}", position.step, stage_.label); },
-      next_is_alike ? &next : nullptr);
+  try {
+    plan.run(
+        counters, options.cancel, [this] { return fmt::format("at step {} of {}", position.step, stage_.label); },
+        next_is_alike ? &next : nullptr);
+  } catch (const NotFinite& error) {
+    if (stage_.minimize || stage_.train) throw;
+    throw error.without_advice_on_rate();
+  }
   for (size_t i = 0; i < stage_.report.size(); ++i)
     position.report_sums[i] += static_cast<double>(rows) * plan.outputs()[i].at(0);
   position.report_sums.back() += static_cast<double>(rows);
@@ -164,9 +152,21 @@ void StageRun::report(const StageOptions& options) {
   if (options.on_step) options.on_step(progress);
 }
 
+void StageRun::load_data() const {
+  for (const auto& input : set_ ? set_->inputs : Sources{}) input.second->load();
+}
+
+void StageRun::check_first_batch() {
+  if (!set_ || !step_.full) return;
+  load_data();
+  Counters counters = counters_at(0);
+  counters.cases = set_->cases.data();
+  step_.full->check_data(counters, "in " + stage_.label);
+}
+
 StageResults StageRun::run(const StageOptions& options) {
   using Clock = std::chrono::steady_clock;
-  for (const auto& input : set_ ? set_->inputs : Sources{}) input.second->load();
+  load_data();
   const auto start = Clock::now();
   const double earlier_seconds = position.seconds;
   while (step_.full && position.step < steps_) {
@@ -175,34 +175,31 @@ StageResults StageRun::run(const StageOptions& options) {
     position.seconds = earlier_seconds + std::chrono::duration<double>(Clock::now() - start).count();
     report(options);
   }
-  return products_.full ? gather(options) : StageResults{};
+  return gather(options);
 }
 
 StageResults StageRun::gather(const StageOptions& options) const {
   const auto start = std::chrono::steady_clock::now();
   std::vector<Tensor> values(gatherings_.size());
-  const bool one_batch = std::ranges::count(gatherings_, Gathering::once) == std::ssize(gatherings_);
-  for (int64_t index = 0; index < (one_batch ? 1 : batches()); ++index) {
+  // Where nothing has changed, the draws are those of the last epoch's reports.
+  const int64_t first_step = only_reports() && steps_ > 0 ? (steps_ - 1) / batches() * batches() : steps_;
+  const int64_t batch_runs = products_.full ? batches() : 0, runs = batch_runs + (whole_set_products_ ? 1 : 0);
+  for (int64_t done = 0; done < runs; ++done) {
+    const int64_t index = done < batch_runs ? done : 0;
     Counters counters = counters_at(steps_);
-    counters.key = mix(key_, steps_ + index);
+    counters.key = mix(key_, first_step + index);
     counters.cases = set_ ? set_->cases.data() + index * batch_ : nullptr;
-    Plan& plan = products_.for_rows(rows_in(index), batch_);
+    Plan& plan = done < batch_runs ? products_.for_rows(rows_in(index), batch_) : *whole_set_products_;
     plan.run(counters, options.cancel, [this] { return "after " + stage_.label; });
     for (size_t i = 0; i < values.size(); ++i) {
       const Tensor& part = plan.outputs()[i];
-      if (!part || (gatherings_[i] == Gathering::once && index > 0)) continue;
-      if (gatherings_[i] == Gathering::once) {
-        values[i] = one_batch ? part : part.clone();
-      } else if (gatherings_[i] == Gathering::by_case) {
-        place_rows(part, index * batch_, cases_, values[i]);
-      } else {
-        add_share(part, static_cast<double>(rows_in(index)) / static_cast<double>(cases_), values[i]);
-        if (index + 1 == batches() && part.dtype() == DType::float32) values[i] = values[i].as(DType::float32);
-      }
+      if (!part) continue;
+      if (gatherings_[i] == Gathering::by_case) place_rows(part, index * batch_, cases_, values[i]);
+      if (gatherings_[i] == Gathering::whole_set) values[i] = part;
+      if (gatherings_[i] == Gathering::first_batch && index == 0) values[i] = part.clone();
     }
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (!step_.full && options.on_step)
-      options.on_step({stage_.name, index + 1, one_batch ? 1 : batches(), 0, seconds});
+    if (!step_.full && options.on_step) options.on_step({stage_.name, done + 1, runs, 0, seconds});
   }
 
   StageResults results;

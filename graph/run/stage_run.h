@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gibbsflow/graph/run/data_sets.h"
+#include "gibbsflow/graph/run/gathering.h"
 #include "gibbsflow/graph/run/plan.h"
 #include "gibbsflow/graph/run/progress.h"
 
@@ -19,10 +20,15 @@ struct StagePosition {
 
 class StageRun {
  public:
-  StageRun(const Model& model, const StageDefinition& stage, DataSets& data, VariableStore& variables, uint64_t seed);
+  // `earlier_runs` counts the times that the stage has finished, so that each run has draws of its own.
+  StageRun(const Model& model, const StageDefinition& stage, DataSets& data, VariableStore& variables, uint64_t seed,
+           int64_t earlier_runs);
 
   // Throws Cancelled, having finished a whole number of steps.
   StageResults run(const StageOptions& options);
+
+  // Throws if the first batch holds a value that the stage would refuse, whatever the variables.
+  void check_first_batch();
 
   std::vector<const Plan*> plans() const;
 
@@ -36,12 +42,10 @@ class StageRun {
     Plan& for_rows(int64_t rows, int64_t batch) const { return rows == batch ? *full : *last; }
   };
 
-  enum class Gathering { once, by_case, mean };
-
   int64_t batches() const { return (cases_ + batch_ - 1) / batch_; }
   int64_t rows_in(int64_t batch_index) const { return std::min(batch_, cases_ - batch_index * batch_); }
-  std::vector<Gathering> choose_gatherings(const Model& model, DataSets& data, const VariableStore& variables,
-                                           const Recipe& recipe) const;
+  bool only_reports() const { return step_.full && step_.full->variables_updated().empty(); }
+  void load_data() const;
   Counters counters_at(int64_t step) const;
   void shuffle(int64_t epoch);
   void run_step(const StageOptions& options);
@@ -54,6 +58,7 @@ class StageRun {
   uint64_t seed_, key_;
   int64_t cases_ = 1, batch_ = 1, steps_ = 0;
   Plans step_, products_;
+  std::unique_ptr<Plan> whole_set_products_;
   std::vector<Gathering> gatherings_;
   std::vector<int64_t> order_;
   int64_t ordered_epoch_ = -1;

@@ -24,6 +24,7 @@ class VariableStore {
 
   Device& device() const { return *device_; }
   bool contains(const std::string& name) const { return slots_.contains(name); }
+  bool is_in_use(const std::string& name) const { return slots_.at(name).in_use; }
   std::map<std::string, Type> types() const;
 
   // An unknown name is an Error.

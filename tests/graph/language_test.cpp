@@ -137,7 +137,7 @@ TEST_CASE("repeat feeds outputs back by name") {
   CHECK_CLOSE(repeated(0, "[f.a, f.b]"), Numbers{0, 1});
   CHECK_CLOSE(repeated(0, "nested"), Numbers{106, 103});
   CHECK_CLOSE(repeated(0, "tenth"), Numbers{0.1});
-  CHECK_ERROR(repeated(0, "f.at + 1"), "with no repeats");
+  CHECK_ERROR(repeated(0, "f.at + 1"), "with \"repeat\": 0");
   CHECK_ERROR(repeated(-1, "f"), "repeat cannot be negative");
   CHECK_ERROR(fetch(R"("nodes": {"t": {"op": "tanh", "in": [1], "repeat": 2}})", "t"), "repeat feeds nothing back");
   CHECK_ERROR(fetch(R"("graphs": {"g": {"inputs": {"x": {}}, "outputs": {"x": "x[1:]"}}},

@@ -80,6 +80,45 @@ TEST_CASE("a short RBM graph learns its data") {
   CHECK(runner.evaluate({{"x", data}})["features"].shape() == Shape{250, 40});
 }
 
+TEST_CASE("pixels up to 255 are blamed on the data, though they first show as a weight that is not finite") {
+  Runner runner = make_runner(rbm_example().set("hidden", 2));
+  runner.set_data("train", {{"x", floats({2, 2}, {0, 0, 0, 255})}});
+  const std::string message = error_message([&] { run_stages(runner); });
+  for (const char* part : {"case 1", "got 255", "divide them by 255"}) CHECK_MESSAGE(count(message, part) > 0, message);
+  CHECK(count(message, "lower the rate") == 0);
+}
+
+TEST_CASE("only a node whose op is a graph takes loaded variables") {
+  Runner runner = make_runner(R"("graphs": {"g": {"variables": {"w": [1]}, "outputs": {"y": "w"}}},
+                                 "nodes": {"own": {"op": "g"}, "plain": {"op": "tanh", "in": [1]}})");
+  CHECK(runner.load({{"own.w", counting({1})}, {"plain.x", counting({1})}}) == std::vector<std::string>{"plain.x"});
+}
+
+TEST_CASE("check keeps dimensions apart, and holds a graph to any number of cases") {
+  const auto check_with = [](const std::string& inputs, const std::string& formula) {
+    return check(model_of(R"("variables": {"w": ["d", 5], "fixed": [100, 5]}, "inputs": {)" + inputs +
+                          R"(}, "outputs": {"y": ")" + formula + "\"}"))
+        .assumed;
+  };
+  const std::string x = R"("x": ["n", "d"])";
+  CHECK_ERROR(check_with(x, "x.T @ w"), "cannot multiply");
+  CHECK_ERROR(check_with(x, "x.T @ fixed"), "cannot multiply");
+  CHECK_ERROR(check_with(R"("x": ["n", 4])", "x @ x"), "cannot multiply");
+  CHECK(check_with(x, "reshape(x, [n, 1, 28, 28])")["d"] == 784);
+  CHECK(check_with(x, "reshape(x, [-1, 28, 28])")["d"] == 784);
+  CHECK_NOTHROW(check_with(R"("x": ["n", "rows", "columns"])", "reshape(x, [n, 784])"));
+  CHECK_NOTHROW(check_with(x + R"(, "z": ["m", "e"])", "x + z"));
+  const auto check_stage = [](const std::string& formula) {
+    check(model_of(R"("params": {"file": null}, "data": {"all": {"x": "$file"}}, "inputs": {"x": ["n", "d"]},
+      "variables": {"w": ["d", 5], "fixed": [100, 5], "chains": [100, "d"]},
+      "stages": [{"name": "s", "data": "all", "batch": 100, "report": {"y": ")" +
+                   formula + "\"}}]"));
+  };
+  CHECK_ERROR(check_stage("x.T @ w"), "cannot multiply");
+  CHECK_NOTHROW(check_stage("x @ fixed"));
+  CHECK_NOTHROW(check_stage("x + chains"));
+}
+
 TEST_CASE("training gives the same bits on 1, 2 and 7 threads, and others for another seed") {
   Runner alone = trainer({.threads = 1}), seeded = trainer({.seed = 1});
   const Tensors wanted = train(alone);

@@ -37,7 +37,7 @@ TEST_CASE("every read in a step sees the values from its start") {
     "stages": [{"name": "s", "steps": 10, "every": 5, "report": {"a": "a"},
                 "assign": {"a": "b", "b": "a + b", "same": "a + b", "tenth": 0.1}, "save": {"a": "a"}}])json");
   CHECK(reported(run_stages(runner), 0) == Numbers{7. / 5, 81. / 5});
-  CHECK(same_bits(fetch(runner, "[a, b, same]"), integers({3}, {55, 89, 89})));
+  CHECK(same_bits(fetch(runner, "[a, b, same]"), floats({3}, {55, 89, 89})));
   CHECK_CLOSE(runner.variable("tenth"), Numbers{0.1, 0.1});
 }
 
@@ -112,6 +112,48 @@ TEST_CASE("save gives per-case values in file order, after the last step") {
   CHECK_CLOSE(results.saved["w"], Numbers{3, 3, 3, 3});
   CHECK_CLOSE(results.saved["mean"], Numbers{4.5});
   CHECK(results.pictures["w"].tiles.shape() == Shape{1, 2, 2});
+}
+
+TEST_CASE("a saved value that is not per case comes from the whole set, whatever the batch") {
+  for (const std::string batch : {"4", "5", "10"}) {
+    Runner runner = runner_over(10, R"json("nodes": {"u": "uniform([n])"}, "stages": [{"name": "s", "data": "all",
+      "save": {"sum": "sum(x)", "max": "max(x)", "row": "x[None]", "reversed": "x[::-1]", "n": "n",
+               "u": "u", "u_sum": "sum(u + 0 * x)"}, "batch": )json" +
+                                        batch + "}]");
+    Tensors saved = runner.run_stage("s")->saved;
+    CHECK_CLOSE(saved["sum"], Numbers{45});
+    CHECK_CLOSE(saved["max"], Numbers{9});
+    CHECK_CLOSE(saved["n"], Numbers{10});
+    CHECK_CLOSE(saved["row"], counting({1, 10}));
+    CHECK_CLOSE(saved["reversed"], Numbers{9, 8, 7, 6, 5, 4, 3, 2, 1, 0});
+    CHECK_CLOSE(saved["u_sum"], compute("sum(u)", {{"u", saved["u"]}}), 1e-5);
+  }
+}
+
+TEST_CASE("a stage that updates nothing saves the draws that it reported") {
+  for (const std::string keys : {R"("steps": 3, "every": 1)", R"("data": "all")", R"("data": "all", "batch": 10)"}) {
+    const std::string draw = keys.starts_with(R"("data")") ? "sum(x * uniform([n]))" : "uniform([])";
+    Runner runner =
+        runner_over(10, R"("nodes": {"u": ")" + draw +
+                            R"("}, "stages": [{"name": "s", "report": {"u": "u"}, "save": {"u": "u"}, )" + keys + "}]");
+    double last = 0;
+    Tensors saved =
+        runner.run_stage("s", {.on_report = [&](const Report& report) { last = report.values[0].second; }})->saved;
+    CHECK_CLOSE(saved["u"], Numbers{last}, 1e-5);
+  }
+}
+
+TEST_CASE("a stage that runs again has new draws, also after a checkpoint") {
+  const std::string keys =
+      R"json("variables": {"w": [4]}, "stages": [{"name": "s", "assign": {"w": "uniform([4])"}}])json";
+  Runner runner = make_runner(keys), restored = make_runner(keys);
+  runner.run_stage("s");
+  const Tensors first = runner.variables();
+  restored.restore(runner.checkpoint());
+  runner.run_stage("s");
+  restored.run_stage("s");
+  CHECK(!same_bits(runner.variables(), first));
+  CHECK(same_bits(runner.variables(), restored.variables()));
 }
 
 TEST_CASE("a stage without a batch sees its whole set, and streams it") {

@@ -22,7 +22,7 @@ const std::vector<std::string> settings{"0",     "1",       "-1",        "2",   
 const char* const graph = R"json("variables": {
   "scalar": {"init": 0.5}, "vector": {"init": [0.25, 0.5, 1]}, "matrix": {"init": "uniform([2, 3])"},
   "square": {"init": "eye(3)"}, "images": {"init": "uniform([2, 2, 3, 3])"}, "empty": [0, 3],
-  "labels": {"init": [0, 2, 1]}})json";
+  "labels": {"init": [0, 2, 1], "dtype": "int64"}})json";
 
 std::string random_call(const std::string& name, const Model& model, std::mt19937_64& random) {
   const Op* op = registry()->find(name);

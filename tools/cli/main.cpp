@@ -86,6 +86,7 @@ void add_bench_flags(CLI::App& command, Flags& flags) {
     if (option->nonpositional()) known.push_back(option->get_name());
   }
   const std::string flag = word.substr(0, word.find('='));
+  if (flag == "--plugin") throw Error(not_in_this_version(flag, "write the op as a graph, or add it to ops/"));
   throw Error("there is no flag " + flag + " here" + suggest(flag, known, "flags"));
 }
 

@@ -8,14 +8,6 @@
 namespace gibbsflow::cli {
 namespace {
 
-std::string family_of_model(const std::string& name) {
-  const std::map<std::string, std::string> families{
-      {"adam", "Optimisers"},          {"sgd", "Optimisers"},         {"gibbs_step", "Energy models"},
-      {"rbm_energy", "Energy models"}, {"hmc_step", "Energy models"}, {"leapfrog_step", "Energy models"},
-      {"jarrett_input", "Vision"},     {"jarrett_stage", "Vision"},   {"rectify", "Vision"}};
-  return families.contains(name) ? families.at(name) : "Models";
-}
-
 std::vector<ReferenceEntry> predefined() {
   const std::string family = "Predefined names";
   const auto value = [&](const char* name, const char* doc) { return ReferenceEntry{name, family, name, doc}; };
@@ -62,8 +54,8 @@ ReferenceEntry describe_op(const Op& op) {
   return entry;
 }
 
-ReferenceEntry describe_graph(const GraphDefinition& graph, const std::string& family) {
-  ReferenceEntry entry{graph.name, family, "", graph.doc};
+ReferenceEntry describe_graph(const GraphDefinition& graph) {
+  ReferenceEntry entry{graph.name, graph.family.empty() ? "Models" : graph.family, "", graph.doc};
   for (const auto& [name, value] : graph.params.object()) entry.attributes.push_back({name, value});
   std::vector<std::string> ports;
   ports.reserve(graph.inputs.size());
@@ -76,7 +68,8 @@ ReferenceEntry describe_graph(const GraphDefinition& graph, const std::string& f
 }
 
 ReferenceEntry describe_shipped(const GraphDefinition& graph) {
-  ReferenceEntry entry = describe_graph(graph, "Shipped graphs");
+  ReferenceEntry entry = describe_graph(graph);
+  entry.family = "Shipped graphs";
   entry.usage = "gibbsflow run " + graph.name;
   std::vector<std::string> params;
   for (const auto& [name, value] : graph.params.object()) params.push_back(fmt::format("{}={}", name, value.dump()));
@@ -93,7 +86,7 @@ std::vector<ReferenceEntry> reference(const std::shared_ptr<const Registry>& reg
     if (!op->family.empty()) entries.push_back(describe_op(*op));
   }
   for (const auto& [name, text] : registry->models) {
-    entries.push_back(describe_graph(Model::parse(text, name + ".json", registry).definition(), family_of_model(name)));
+    entries.push_back(describe_graph(Model::parse(text, name + ".json", registry).definition()));
   }
   std::ranges::sort(entries, {}, [](const ReferenceEntry& entry) { return std::tie(entry.family, entry.name); });
   std::ranges::move(predefined(), std::back_inserter(entries));
