@@ -22,6 +22,18 @@ TEST_CASE_FIXTURE(Workspace, "the command's reference has every flag") {
   }
 }
 
+TEST_CASE_FIXTURE(Workspace, "the format's examples run") {
+  const std::string text = page("format.md"), fence = "```json";
+  int blocks = 0;
+  for (size_t at = 0; (at = text.find(fence, at)) != std::string::npos; ++blocks) {
+    at += fence.size();
+    write("example.json", text.substr(at, text.find("```", at) - at));
+    succeeds("check example.json");
+    succeeds("run example.json");
+  }
+  CHECK(blocks > 3);
+}
+
 // Each json block is saved under the last file name before it, and each sh block is run, on small stand-ins for the
 // data that the first block names.
 TEST_CASE_FIXTURE(Workspace, "the tutorial's graphs and commands run") {
