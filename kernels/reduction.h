@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gibbsflow/kernels/scalar.h"
+
 namespace gibbsflow::kernels {
 
 // An array seen as [outer, length, inner], where `length` is the axis that is worked along.
@@ -22,7 +24,7 @@ template <class T>
 int64_t place_of_extreme(Reduction kind, const T* line, int64_t length, int64_t step) {
   int64_t place = 0;
   T best = line[0];
-  for (int64_t i = 1; i < length && best == best; ++i) {
+  for (int64_t i = 1; i < length && !scalar::is_nan(best); ++i) {
     if (kind == Reduction::max ? line[i * step] <= best : line[i * step] >= best) continue;
     best = line[i * step];
     place = i;
@@ -44,7 +46,7 @@ void running_sums(const T* line, int64_t length, int64_t step, T* out) {
 // Of the value a at place i, and b at j: NaN comes last, and equal values keep their order.
 template <class T>
 bool sorts_before(T a, int64_t i, T b, int64_t j) {
-  return a < b || (a == a && b != b) || ((a == b || (a != a && b != b)) && i < j);
+  return scalar::is_nan(b) ? !scalar::is_nan(a) || i < j : a < b || (a == b && i < j);
 }
 
 }  // namespace gibbsflow::kernels

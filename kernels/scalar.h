@@ -26,6 +26,15 @@ constexpr auto wrapping(T value) {
   }
 }
 
+template <class T>
+bool is_nan(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return false;
+  } else {
+    return std::isnan(value);
+  }
+}
+
 // Rounds towards minus infinity. An integer divided by zero gives 0.
 template <class T>
 T floor_divide(T a, T b) {

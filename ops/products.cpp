@@ -162,6 +162,7 @@ Value matmul(Value a, Value b) {
                             transposed ? "; did you mean the transpose of the second?" : "; they must be equal"));
   }
   if (b.rank() == 1) return sum(a * b, {-1});
+  if (b.rank() == 2 && b.shape()[1] == 1) return sum(a * reshape(b, {depth}), {-1}, true);
   if (b.rank() > 2) return sum(expand(a, -1) * (a.rank() == 1 ? b : expand(b, -3)), {-2});
   Shape shape = a.shape();
   shape.pop_back();

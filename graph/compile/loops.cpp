@@ -106,7 +106,7 @@ Values carry_over_in(const Loop& loop, Simplifier& simplifier) {
 Values prune_loops(const Values& results) {
   const ValueSet live = live_values(results);
   return rewrite(results, [&](const Node& node, Values inputs) {
-    const Values old_outputs = node.values();
+    Values old_outputs = node.values();
     if (std::ranges::none_of(old_outputs, [&](Value output) { return live.contains(output); })) return old_outputs;
     if (!node.is("loop")) return keep_or_reapply(node, std::move(inputs));
 

@@ -125,6 +125,7 @@ class Planner {
   // its own tile or any other.
   void share_carried_places(const Task& task, const Loop& loop) {
     std::vector<const Task*> body;
+    body.reserve(task.body.size());
     for (const Task& inner : task.body) body.push_back(&inner);
     if (task.block) append_in_order(*task.block, body);
     const Values results = loop.results();

@@ -136,7 +136,8 @@ void SequenceBuilder::add_small(const Statement& statement) {
   constexpr size_t furthest_back = 64;
   std::vector<Operation>& operations = sequence_.operations;
   size_t place = operations.size();
-  for (size_t i = operations.size(); i-- > 0 && i + furthest_back > operations.size();) {
+  for (size_t back = 1; back <= std::min(furthest_back, operations.size()); ++back) {
+    const size_t i = operations.size() - back;
     if (gatherings_.contains(i) && gatherings_[i].count < most_small_statements) place = i;
     if (std::holds_alternative<Repeat>(operations[i].work) || conflict(statement.accesses, operations[i].accesses))
       break;

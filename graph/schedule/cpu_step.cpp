@@ -24,7 +24,7 @@ void fold_into(Total* total, const Part* part, int64_t count, RowRule::Kind kind
   }
   for (int64_t i = 0; i < count; ++i) {
     const bool better = kind == RowRule::max ? part[i] > total[i] : part[i] < total[i];
-    if (better || part[i] != part[i]) total[i] = part[i];
+    if (better || kernels::scalar::is_nan(part[i])) total[i] = part[i];
   }
 }
 
@@ -84,6 +84,7 @@ void CpuStep::prepare_loop(const Task& task, const Tiling& tiling, StepBuilder& 
   const bool split = kind_ == RowRule::map;
   const auto copies = [&](const Values& from, const Values& to) {
     std::vector<Copy> list;
+    list.reserve(from.size());
     for (size_t i = 0; i < from.size(); ++i) {
       list.push_back({locate(builder.plan, from[i], split), locate(builder.plan, to[i], split),
                       from[i].type().bytes() / (split ? task.rows : 1)});

@@ -6,6 +6,9 @@
 namespace gibbsflow::kernels::cpu {
 namespace {
 
+// Rows no wider than this are copied a column at a time.
+constexpr int64_t narrow = 4;
+
 template <class T>
 void copy_axis(const StridedCopy& copy, size_t axis, int64_t count, const T* from, T* to) {
   const int64_t from_stride = copy.from_strides[axis], to_stride = copy.to_strides[axis];
@@ -14,6 +17,12 @@ void copy_axis(const StridedCopy& copy, size_t axis, int64_t count, const T* fro
     std::copy_n(from, count, to);
   } else if (later_axes == 0) {
     for (int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+  } else if (later_axes == 1 && copy.counts[axis + 1] <= narrow) {
+    for (int64_t j = 0; j < copy.counts[axis + 1]; ++j) {
+      const T* column = from + j * copy.from_strides[axis + 1];
+      T* target = to + j * copy.to_strides[axis + 1];
+      for (int64_t i = 0; i < count; ++i) target[i * to_stride] = column[i * from_stride];
+    }
   } else if (later_axes == 1 && from_stride == 1) {
     // A transposition, in strips, so that each cache line is read once.
     constexpr int64_t strip = 16;

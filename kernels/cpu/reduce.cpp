@@ -24,7 +24,7 @@ struct Reducer {
   static HWY_INLINE Total join(Total total, Total x) {
     if constexpr (kind == Reduction::sum) return total + x;
     if constexpr (kind == Reduction::prod) return total * x;
-    return ((kind == Reduction::max ? x > total : x < total) | (x != x)) ? x : total;
+    return ((kind == Reduction::max ? x > total : x < total) | scalar::is_nan(x)) ? x : total;
   }
 
   static HWY_INLINE Total start(const T* x) { return extreme ? Total(*x) : Total(kind == Reduction::prod ? 1 : 0); }

@@ -17,7 +17,7 @@ template <class T>
 constexpr bool is_integral_v = T(0.5) == 0;
 
 using ::abs, ::ceil, ::cos, ::erf, ::exp, ::expm1, ::floor, ::fma, ::fmod, ::isfinite, ::log, ::log1p, ::pow, ::rint;
-using ::sin, ::sqrt, ::tan, ::tanh;
+using ::isnan, ::sin, ::sqrt, ::tan, ::tanh;
 }  // namespace std
 
 inline double lgamma_r(double x, int*) { return lgamma(x); }
