@@ -22,6 +22,9 @@ foreach(suite kernels graph ops tools cuda)
   add_dependencies(tests ${suite}_tests)
 endforeach()
 
+add_test(NAME example COMMAND embed_example)
+add_dependencies(tests embed_example)
+
 # These run the real command, and the docs' examples.
 add_dependencies(tools_tests gibbsflow_command)
 target_compile_definitions(tools_tests PRIVATE

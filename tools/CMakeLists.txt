@@ -17,3 +17,6 @@ if(GIBBSFLOW_TESTS AND BLAS_FOUND)
     -march=native -ffp-contract=fast -Wno-uninitialized -Wno-maybe-uninitialized)
   target_link_libraries(bench_products PRIVATE gibbsflow_kernels Eigen3::Eigen BLAS::BLAS)
 endif()
+
+add_executable(embed_example EXCLUDE_FROM_ALL example/embed.cpp)
+target_link_libraries(embed_example PRIVATE gibbsflow::gibbsflow)
