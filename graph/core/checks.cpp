@@ -29,8 +29,9 @@ std::string explain_outside(const Node& node, double x, int64_t /*place*/) {
 }
 
 std::string explain_infinite(const Node& node, double x, int64_t /*place*/) {
-  return fmt::format("{} is no longer finite (it became {}); lower the rate, or look for a division by zero or log(0)",
-                     node.attribute("what").string(), describe_number(x));
+  return fmt::format("{} is no longer finite (it became {}); {}look for a division by zero or log(0)",
+                     node.attribute("what").string(), describe_number(x),
+                     node.attribute("trains").boolean() ? "lower the rate, or " : "");
 }
 
 std::string explain_fraction(const Node& node, double x, int64_t /*place*/) {

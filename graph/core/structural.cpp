@@ -76,8 +76,10 @@ const std::string& parameter_name(const Node& node) { return node.attribute("nam
 
 Value distinct(Value value) { return value.graph().call("identity", {value}); }
 
-Value require_finite(Value value, const std::string& what) {
-  return value.dtype() == DType::int64 ? value : value.graph().call("require_finite", {value}, {{"what", what}});
+Value require_finite(Value value, const std::string& what, bool trains) {
+  return value.dtype() == DType::int64
+             ? value
+             : value.graph().call("require_finite", {value}, {{"what", what}, {"trains", trains}});
 }
 
 Value loop_value(Graph& graph, int loop, int index, Type type) {

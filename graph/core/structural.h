@@ -19,8 +19,9 @@ const std::string& parameter_name(const Node& node);
 // The same value under a node of its own, so that a gradient can tell it from other uses.
 Value distinct(Value value);
 
-// The same value; running it fails, naming `what`, if an element is NaN or infinite.
-Value require_finite(Value value, const std::string& what);
+// The same value; running it fails, naming `what`, if an element is NaN or infinite. If an optimiser `trains`,
+// the error suggests a lower rate.
+Value require_finite(Value value, const std::string& what, bool trains);
 
 // What stands inside a loop for a carried value, or with `index` = `iteration_index` for the count of iterations done.
 constexpr int iteration_index = -1;

@@ -42,7 +42,7 @@ class StepBuilder {
     for (const auto& [name, value] : next_) {
       const OriginGuard guard(graph_, value.node->origin);
       step.updated.push_back(name);
-      step.results.push_back(require_finite(value, describe_variable(name)));
+      step.results.push_back(require_finite(value, describe_variable(name), !optimized.empty()));
     }
     for (const NamedFormula& report : stage_.report) {
       const Context context = context_for(report);
@@ -52,7 +52,7 @@ class StepBuilder {
     }
     if (objective) {
       const OriginGuard guard(graph_, objective.node->origin);
-      step.results.push_back(require_finite(objective, "the objective"));
+      step.results.push_back(require_finite(objective, "the objective", true));
     }
     return step;
   }

@@ -33,15 +33,6 @@ void initialize(const Expansion& expansion, const Variable& variable, VariableSt
 
 }  // namespace
 
-NotFinite NotFinite::without_advice_on_rate() const {
-  constexpr std::string_view advice = "lower the rate, or ";
-  std::string message = what();
-  if (const size_t at = message.rfind(advice); at != std::string::npos) message.erase(at, advice.size());
-  NotFinite shorter = *this;  // which keeps located()
-  static_cast<std::runtime_error&>(shorter) = std::runtime_error(message);
-  return shorter;
-}
-
 const void* Counters::find(std::string_view name) const {
   if (name == counter::seed) return &seed;
   if (name == counter::key) return &key;

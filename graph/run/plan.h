@@ -27,9 +27,6 @@ struct Counters {
 class NotFinite : public Error {
  public:
   explicit NotFinite(const Error& error) : Error(error) {}
-
-  // For a stage that has no optimiser.
-  NotFinite without_advice_on_rate() const;
 };
 
 class Plan {

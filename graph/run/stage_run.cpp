@@ -124,14 +124,9 @@ void StageRun::run_step(const StageOptions& options) {
   next.cases = set_ ? counters.cases + rows : nullptr;
   const bool next_is_alike = position.step + 1 < steps_ && (!set_ || rows_in(index + 1) == rows);
   Plan& plan = step_.for_rows(rows, batch_);
-  try {
-    plan.run(
-        counters, options.cancel, [this] { return fmt::format("at step {} of {}", position.step, stage_.label); },
-        next_is_alike ? &next : nullptr);
-  } catch (const NotFinite& error) {
-    if (stage_.minimize || stage_.train) throw;
-    throw error.without_advice_on_rate();
-  }
+  plan.run(
+      counters, options.cancel, [this] { return fmt::format("at step {} of {}", position.step, stage_.label); },
+      next_is_alike ? &next : nullptr);
   for (size_t i = 0; i < stage_.report.size(); ++i)
     position.report_sums[i] += static_cast<double>(rows) * plan.outputs()[i].at(0);
   position.report_sums.back() += static_cast<double>(rows);
