@@ -104,7 +104,7 @@ Op pack_op() {
     const auto [depth, columns] = logical_shape(node);
     return packing_of(node.inputs[0].dtype(), depth, columns);
   };
-  Op op{.name = "pack", .inputs = {{"b"}}};
+  Op op{.name = "pack", .inputs = {{"b"}}, .per_thread = true};
   op.shape = [=](const Node& node) {
     return std::vector<Type>{{node.inputs[0].dtype(), {packing(node).panels, packing(node).panel_size}}};
   };

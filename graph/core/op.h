@@ -95,6 +95,7 @@ struct Op {
   int64_t preferred_rows = 1;   // fewer in one call make the kernel slower
   bool stops_gradient = false;  // its derivative is zero
   bool view = false;            // the output is the first input's memory; a kernel, if any, only checks it
+  bool per_thread = false;      // as cheap to compute on each core that reads it as to fetch from another
   bool reads_data = false;      // its outputs can change while its inputs do not
   bool draws = false;           // its definition gets the inputs `key` and `cases` and the attribute `site`
 

@@ -9,6 +9,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 
 #include "gibbsflow/graph/schedule/cpu_step.h"
 #include "gibbsflow/graph/schedule/cpu_tiling.h"
@@ -63,28 +64,59 @@ class CpuRegion {
         rows_(std::max<int64_t>(region.rows, 1)),
         tiling_(builder.plan.tilings.at(&region)),
         steps_(CpuStep::build(region.tasks, tiling_, builder)),
-        parallel_(state.parallel && tiling_.lanes > 1 && region.cost >= least_parallel_work) {}
+        parallel_(state.parallel && tiling_.lanes > 1 && region.cost >= least_parallel_work),
+        claims_(std::min<size_t>(tiling_.lanes, state.workers.size())) {}
 
   void run() const {
     if (parallel_) {
-      tbb::parallel_for(int64_t{0}, tiling_.lanes, [this](int64_t lane) { run_lane(lane); });
+      run_in_parallel();
     } else {
-      for (int64_t lane = 0; lane < tiling_.lanes; ++lane) run_lane(lane);
+      for (int64_t lane = 0; lane < tiling_.lanes; ++lane) run_lane(lane, lane == 0);
     }
-    const Tile whole{state_.worker(), state_.buffers.data(), 0, rows_, 0, false, nullptr, nullptr};
+    const Tile whole{state_.worker(), state_.buffers.data(), 0, rows_, 0, false, false, nullptr, nullptr};
     for (const CpuStep& step : steps_) step.finish(whole);
   }
 
+  bool occupies_all_threads() const { return parallel_ && tiling_.lanes >= std::ssize(state_.workers); }
+
  private:
-  void run_lane(int64_t lane) const {
+  struct alignas(Tensor::alignment) Claims {
+    std::atomic<int64_t> count;
+  };
+
+  // Each thread starts with the same lanes at every step, whose memory is then still in its cache, and helps the others
+  // when it has done those.
+  void run_in_parallel() const {
+    const int64_t shares = std::ssize(claims_);
+    for (Claims& claims : claims_) claims.count.store(0, std::memory_order_relaxed);
+    tbb::parallel_for(int64_t{0}, shares, [&](int64_t) {
+      bool is_first = true;
+      for (int64_t turn = 0; turn < shares; ++turn) {
+        const int64_t share = (state_.worker().index + turn) % shares;
+        const int64_t first = tiling_.lanes * share / shares, end = tiling_.lanes * (share + 1) / shares;
+        std::atomic<int64_t>& claimed = claims_[share].count;
+        for (int64_t lane = first + claimed++; lane < end; lane = first + claimed++) {
+          run_lane(lane, std::exchange(is_first, false));
+        }
+      }
+    });
+  }
+
+  void run_lane(int64_t lane, bool starts_thread) const {
     Helpers* helpers = state_.parallel && tiling_.lanes < std::ssize(state_.workers) ? &state_ : nullptr;
     const int64_t first_tile = tiling_.tiles * lane / tiling_.lanes;
     const auto first_row = [&](int64_t tile) { return static_cast<int64_t>(__int128_t{rows_} * tile / tiling_.tiles); };
     for (int64_t i = first_tile; i < tiling_.tiles * (lane + 1) / tiling_.lanes; ++i) {
       if (state_.cancel && state_.cancel->load(std::memory_order_relaxed)) throw Cancelled();
-      const Tile tile{
-          state_.worker(), state_.buffers.data(), first_row(i), first_row(i + 1) - first_row(i), lane, i == first_tile,
-          helpers,         state_.cancel};
+      const Tile tile{state_.worker(),
+                      state_.buffers.data(),
+                      first_row(i),
+                      first_row(i + 1) - first_row(i),
+                      lane,
+                      i == first_tile,
+                      i == first_tile && starts_thread,
+                      helpers,
+                      state_.cancel};
       for (const CpuStep& step : steps_) step.run(tile);
     }
   }
@@ -94,6 +126,7 @@ class CpuRegion {
   Tiling tiling_;
   std::vector<CpuStep> steps_;
   bool parallel_;
+  mutable std::vector<Claims> claims_;  // by thread
 };
 
 // A flow graph binds to the arena in which it is built, so a block is built and run inside the device's.
@@ -104,10 +137,15 @@ class CpuBlock {
     for (const Region& region : block.regions) regions_.emplace_back(region, state, builder);
     if (!state.parallel || block.cost < least_parallel_work) return;
     flow_.emplace();
+    // Two regions that each occupy all threads gain nothing by overlapping, and would disturb each other's caches.
+    std::optional<size_t> last_wide;
     for (size_t i = 0; i < regions_.size(); ++i) {
       Node& node = nodes_.emplace_back(*flow_, [this, i](tbb::flow::continue_msg) { run_region(i); });
-      for (const size_t before : block.regions[i].predecessors) tbb::flow::make_edge(nodes_[before], node);
-      if (block.regions[i].predecessors.empty()) starts_.push_back(&node);
+      std::set<size_t> predecessors(block.regions[i].predecessors.begin(), block.regions[i].predecessors.end());
+      if (regions_[i].occupies_all_threads() && last_wide) predecessors.insert(*last_wide);
+      if (regions_[i].occupies_all_threads()) last_wide = i;
+      for (const size_t before : predecessors) tbb::flow::make_edge(nodes_[before], node);
+      if (predecessors.empty()) starts_.push_back(&node);
     }
   }
 
@@ -153,6 +191,7 @@ class CpuExecutable final : public Executable {
           return tile_for_cpu(region, scratch_bytes, threads_->count);
         })) {
     state_.parallel = threads_->arena && schedule_.setup.cost + schedule_.step.cost >= least_parallel_work;
+    state_.workers.resize(state_.parallel ? threads_->count : 1);
     StepBuilder builder{plan_, profiler_.get()};
     builder.build_block = [&](const Block& block) {
       return [built = std::make_shared<CpuBlock>(block, state_, builder)] { built->run(); };
@@ -190,7 +229,6 @@ class CpuExecutable final : public Executable {
   }
 
   void allocate(const StepBuilder& builder) {
-    state_.workers.resize(state_.parallel ? threads_->count : 1);
     size_t total = state_.workers.size() * (plan_.tile_scratch_bytes + builder.kernel_scratch_bytes);
     for (const Buffer& buffer : plan_.buffers) total += buffer.bytes;
     require_memory(total, "the graph");

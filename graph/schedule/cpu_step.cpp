@@ -52,6 +52,7 @@ std::vector<CpuStep> CpuStep::build(const std::vector<Task>& tasks, const Tiling
     step.node_ = task.node;
     step.kind_ = task.rule.kind;
     step.whole_rows_ = task.rows;
+    step.per_thread_ = task.per_thread;
     task.is_loop() ? step.prepare_loop(task, tiling, builder) : step.prepare_kernel(task, tiling, builder);
   }
   return steps;
@@ -99,6 +100,7 @@ void CpuStep::prepare_loop(const Task& task, const Tiling& tiling, StepBuilder& 
 
 void CpuStep::run(const Tile& tile) const {
   if (repeat_) return run_loop(tile);
+  if (per_thread_ && !tile.starts_thread) return;
   if (profiler_ == nullptr) return run_kernel(tile);
   const auto start = Profiler::Clock::now();
   run_kernel(tile);

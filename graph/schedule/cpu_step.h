@@ -27,6 +27,7 @@ struct Tile {
   int64_t rows;
   int64_t lane;
   bool starts_lane;
+  bool starts_thread;  // its thread has run no tile of this region yet
   Helpers* helpers;
   const std::atomic<bool>* cancel;
 };
@@ -84,6 +85,7 @@ class CpuStep {
   const Node* node_ = nullptr;
   RowRule::Kind kind_ = RowRule::whole;
   int64_t whole_rows_ = 0;
+  bool per_thread_ = false;
   bool worth_sharing_ = false;
   Kernel kernel_;
   std::vector<Operand> operands_;  // inputs, then outputs

@@ -29,7 +29,7 @@ Tiling tile_for_cpu(const Region& region, const std::function<size_t(int64_t)>& 
   for (const Task& task : region.tasks) {
     const Type& output = task.node->outputs[0];
     if (task.folds()) folded_bytes += std::max<size_t>(1, output.size() * sizeof(double));
-    if (!task.folds()) row_bytes = std::max(row_bytes, output.bytes() / region.rows);
+    if (task.rule.kind == RowRule::map) row_bytes = std::max(row_bytes, output.bytes() / region.rows);
   }
   const int64_t preferred = preferred_rows(region.tasks);
   const int64_t rows = std::max<int64_t>({1, static_cast<int64_t>(cached_tile_bytes / row_bytes),

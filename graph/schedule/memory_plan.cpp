@@ -71,7 +71,9 @@ class TilePlanner {
     for (const Task& task : tasks) {
       for (const Value output : task.node->values()) {
         if (task.node->op->view || shared_.contains(output)) continue;
-        const Task* last = kept.contains(output) ? nullptr : last_user.contains(output) ? last_user[output] : &task;
+        const Task* last = kept.contains(output) || task.per_thread ? nullptr
+                           : last_user.contains(output)             ? last_user[output]
+                                                                    : &task;
         dying[last].push_back(place(plan_.places[output], output.type(), task.rule.kind == RowRule::map));
       }
       std::vector<Pool::Block>& freed = dying[&task];
@@ -154,6 +156,9 @@ class Planner {
       for (const Task& task : block.regions[i].tasks) {
         for (const Use& use : task.uses) note(storage_of(use.value), use.split);
         for (const Value output : task.node->values()) note(output, task.rule.kind == RowRule::map);
+      }
+      for (const Task& task : block.regions[i].tasks) {
+        if (task.per_thread) shared.erase(task.node->output());
       }
     }
     return shared;

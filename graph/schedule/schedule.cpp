@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "gibbsflow/graph/core/elementwise.h"
 #include "gibbsflow/graph/core/structural.h"
@@ -170,14 +171,45 @@ Block form_regions(std::vector<Task> tasks) {
   return block;
 }
 
+// A value that changes at each step, and that all tiles of just one region read, is computed by each thread for itself.
+// Otherwise every line of it would pass between the cores' caches twice a step: to be read, and to be written again.
+void move_to_readers(Block& block) {
+  constexpr size_t largest_bytes = size_t{4} << 20;
+  constexpr int64_t least_rows = 16;
+  std::unordered_map<const Node*, std::set<Region*>> readers;
+  for (Region& region : block.regions) {
+    for (const Task& task : region.tasks) {
+      for (const Use& use : task.uses) readers[use.value.node].insert(&region);
+    }
+  }
+  for (Region& region : block.regions) {
+    std::erase_if(region.tasks, [&](const Task& task) {
+      const std::set<Region*>& regions = readers[task.node];
+      if (!task.node->op->per_thread || task.per_thread || regions.size() != 1 ||
+          (*regions.begin())->rows < least_rows || task.node->outputs[0].bytes() > largest_bytes) {
+        return false;
+      }
+      region.cost -= task.cost;
+      std::vector<Task>& tasks = (*regions.begin())->tasks;
+      Task& moved = *tasks.insert(tasks.begin(), task);
+      moved.per_thread = true;
+      run_whole(moved);
+      return true;
+    });
+    if (region.tasks.empty()) region.rows = 0;
+  }
+}
+
 void describe(const Block& block, const std::string& indent, std::string& text);
 
 void describe(const std::vector<Task>& tasks, const std::string& indent, std::string& text) {
   for (const Task& task : tasks) {
     if (!task.is_loop() && !task.node->op->cpu) continue;
     text += fmt::format("{}{}{} -> {}  ({})\n", indent, describe_work(*task.node),
-                        task.folds() ? ", by partial results" : "", to_string(task.node->outputs[0]),
-                        task.node->origin->label);
+                        task.folds()      ? ", by partial results"
+                        : task.per_thread ? ", by each thread"
+                                          : "",
+                        to_string(task.node->outputs[0]), task.node->origin->label);
     task.block ? describe(*task.block, indent + "  ", text) : describe(task.body, indent + "  ", text);
   }
 }
@@ -201,7 +233,9 @@ Schedule make_schedule(const Program& program) {
   for (const Node* node : reachable(program.results)) {
     if (node->loops.empty()) (steady.contains(node) ? once : each_time).push_back(node);
   }
-  return {form_regions(make_tasks(once)), form_regions(make_tasks(each_time))};
+  Schedule schedule{form_regions(make_tasks(once)), form_regions(make_tasks(each_time))};
+  move_to_readers(schedule.step);
+  return schedule;
 }
 
 std::string describe(const Schedule& schedule) {

@@ -25,6 +25,7 @@ struct Task {
   std::vector<Use> uses = {};         // a loop's are what it reads from outside
   std::vector<Task> body = {};        // of a loop that each tile runs by itself
   std::shared_ptr<Block> block = {};  // of any other loop
+  bool per_thread = false;            // each thread runs it whole, before its first tile
 
   bool is_loop() const { return node->is("loop"); }
   bool folds() const { return rule.kind != RowRule::whole && rule.kind != RowRule::map; }
