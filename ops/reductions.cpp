@@ -32,6 +32,18 @@ Value reduction_gradient(const Backward& back, Reduction kind) {
   return g * is_equal(again("reduce_sum", zero), zero) * again("reduce_prod", x + zero) / (x + zero);
 }
 
+// sum(c * x) = c * sum(x), which spares a copy of an x that is stored in any case: a bias's gradient is such a sum.
+Values scale_after_summing(const Node& node) {
+  const Node& product = *node.inputs[0].node;
+  for (int i = 0; product.is("multiply") && i < 2; ++i) {
+    const Value c = product.inputs[i], x = product.inputs[1 - i];
+    const bool is_stored = !x.node->op->function || x.node->is("draw_bernoulli");
+    if (constant_of(c) && c.type().size() == 1 && x.type() == product.outputs[0] && is_stored)
+      return {c * node.graph->reapply(node, {x})[0]};
+  }
+  return {};
+}
+
 // Reduces a run of neighbouring axes, each to length 1.
 Op reduction_op(const std::string& name, Reduction kind, RowRule::Kind across_rows) {
   Op op{.name = "reduce_" + name, .inputs = {{"x", Port::number}}};
@@ -54,6 +66,7 @@ Op reduction_op(const std::string& name, Reduction kind, RowRule::Kind across_ro
       }};
     });
   };
+  if (kind == Reduction::sum) op.simplify = scale_after_summing;
   op.cuda = cuda_reduction(name, span_of);
   return op;
 }

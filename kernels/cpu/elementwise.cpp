@@ -95,6 +95,7 @@ struct Interpreter<T>::Plan {
 
   explicit Plan(const FusedProgram& program) : inputs(int(program.input_shapes.size())), outputs(program.outputs) {
     for (size_t axis = 1; axis < program.shape.size(); ++axis) row_size *= program.shape[axis];
+    streams = !program.shape.empty() && program.shape[0] * row_size * sizeof(T) >= (size_t{1} << 20);
 
     const size_t values = inputs + program.instructions.size();
     std::vector<int> last_use(values, -1);
@@ -168,6 +169,15 @@ struct Interpreter<T>::Plan {
     return spread_out;
   }
 
+  // Arrays too large for the cache are fetched a block ahead, a little before each instruction, so that waiting for
+  // memory overlaps the arithmetic.
+  void prefetch(const void* const* input_arrays, void* const* output_arrays, int64_t first, int64_t end) const {
+    for (; first < end; first += cache_line / sizeof(T)) {
+      for (const int value : whole_inputs) __builtin_prefetch(static_cast<const T*>(input_arrays[value]) + first, 0);
+      for (size_t i = 0; i < outputs.size(); ++i) __builtin_prefetch(static_cast<T*>(output_arrays[i]) + first, 1);
+    }
+  }
+
   // Returns the place in the block of the first bad probability, or -1.
   int64_t draw(const Step& step, int64_t key, const T* p, int64_t first, int64_t count, T* out) const {
     if constexpr (std::is_floating_point_v<T>) {
@@ -185,6 +195,7 @@ struct Interpreter<T>::Plan {
   std::vector<Broadcast> broadcasts;
   std::vector<Step> steps;
   int64_t row_size = 1;
+  bool streams = false;
   int64_t block = 0;  // in elements
   int64_t scratch_bytes = 0;
 };
@@ -219,6 +230,10 @@ std::optional<BadProbability> Interpreter<T>::run(const void* const* inputs, voi
     for (size_t i = 0; i < plan.outputs.size(); ++i) values[plan.outputs[i]] = static_cast<T*>(outputs[i]) + first;
 
     for (int i = 0; i < steps; ++i) {
+      if (plan.streams) {
+        const int64_t next = first + count, ahead = std::min(plan.block, total - next);
+        plan.prefetch(inputs, outputs, next + ahead * i / steps, next + ahead * (i + 1) / steps);
+      }
       const auto& step = plan.steps[i];
       const auto [a, b, c] = step.operands;
       T* result = const_cast<T*>(values[plan.inputs + i]);
