@@ -41,7 +41,9 @@ target_compile_definitions(cuda_emulator PRIVATE
   "GIBBSFLOW_EMULATOR_SOURCE=\"${CMAKE_CURRENT_SOURCE_DIR}/cuda/emulator\""
   "GIBBSFLOW_EMULATOR_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/emulated_kernels\"")
 if(CUDAToolkit_FOUND)
-  target_link_libraries(cuda_emulator PRIVATE CUDA::nvrtc)
+  # The target CUDA::nvrtc would bring in the driver's library, which a machine without a GPU lacks.
+  target_link_libraries(cuda_emulator PRIVATE ${CUDA_nvrtc_LIBRARY})
+  target_include_directories(cuda_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(cuda_emulator PRIVATE GIBBSFLOW_HAS_NVRTC)
 endif()
 add_dependencies(tests cuda_emulator)
