@@ -26,7 +26,8 @@ void count_items(const Term& term, bool through_calls, int64_t& items, int depth
   const Term::List* list = term.as<Term::List>();
   if (list == nullptr) return;
   if (depth > Json::max_depth) throw Error(fmt::format("lists may nest only {} deep", Json::max_depth));
-  if ((items += std::ssize(*list)) > Term::max_items) {
+  items += std::ssize(*list);
+  if (items > Term::max_items) {
     throw Error(fmt::format("a list may hold at most {} items in all", Term::max_items));
   }
   for (const Term& item : *list) count_items(item, through_calls, items, depth + 1);

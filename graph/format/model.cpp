@@ -38,7 +38,8 @@ class Loader {
     Json imports, locals;
     for (const auto& [name, target] : graph.imports) {
       const File file = target.is_object() ? load(target, path, false, 0) : import(target, path);
-      if ((bytes += file.inlined_bytes) > Model::max_file_bytes) {
+      bytes += file.inlined_bytes;
+      if (bytes > Model::max_file_bytes) {
         throw Error(target.location, "with its imports, each as often as it is imported, the graph passes 16 MiB");
       }
       graph.imported[name] = file.definition;

@@ -189,7 +189,8 @@ Findings search(const Model& model, DataSets& data, const std::map<std::string, 
   for (std::vector<Sizes> guesses{{}}; !guesses.empty();) {
     bool advanced = false;
     for (const Sizes& guess : guesses) {
-      if (++trials > most_trials || (nodes > most_nodes && trials > most_trials / 4)) break;
+      ++trials;
+      if (trials > most_trials || (nodes > most_nodes && trials > most_trials / 4)) break;
       Trial trial(model, data, assumed, guess, variables);
       try {
         work(trial);

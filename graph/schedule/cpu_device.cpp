@@ -17,8 +17,8 @@
 namespace gibbsflow {
 namespace {
 
-// A block with less work than this, in nanoseconds, runs its regions in order on one thread.
-constexpr double least_parallel_work = 12'000;
+// With less work than this, in nanoseconds, a second core costs more in traffic between caches than it saves.
+constexpr double least_parallel_block = 100'000, least_parallel_region = 12'000;
 
 Tensor allocate_bytes(size_t bytes) {
   return Tensor::uninitialized({DType::int64, {static_cast<int64_t>(bytes / sizeof(int64_t) + 1)}});
@@ -64,7 +64,7 @@ class CpuRegion {
         rows_(std::max<int64_t>(region.rows, 1)),
         tiling_(builder.plan.tilings.at(&region)),
         steps_(CpuStep::build(region.tasks, tiling_, builder)),
-        parallel_(state.parallel && tiling_.lanes > 1 && region.cost >= least_parallel_work),
+        parallel_(state.parallel && tiling_.lanes > 1 && region.cost >= least_parallel_region),
         claims_(std::min<size_t>(tiling_.lanes, state.workers.size())) {}
 
   void run() const {
@@ -135,7 +135,7 @@ class CpuBlock {
   CpuBlock(const Block& block, RunState& state, StepBuilder& builder) {
     regions_.reserve(block.regions.size());
     for (const Region& region : block.regions) regions_.emplace_back(region, state, builder);
-    if (!state.parallel || block.cost < least_parallel_work) return;
+    if (!state.parallel || block.cost < least_parallel_block) return;
     flow_.emplace();
     // Two regions that each occupy all threads gain nothing by overlapping, and would disturb each other's caches.
     std::optional<size_t> last_wide;
@@ -190,7 +190,7 @@ class CpuExecutable final : public Executable {
         plan_(plan_memory(program_, schedule_, [this](const Region& region, const auto& scratch_bytes) {
           return tile_for_cpu(region, scratch_bytes, threads_->count);
         })) {
-    state_.parallel = threads_->arena && schedule_.setup.cost + schedule_.step.cost >= least_parallel_work;
+    state_.parallel = threads_->arena && schedule_.setup.cost + schedule_.step.cost >= least_parallel_block;
     state_.workers.resize(state_.parallel ? threads_->count : 1);
     StepBuilder builder{plan_, profiler_.get()};
     builder.build_block = [&](const Block& block) {

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "gibbsflow/graph/data/npy.h"
@@ -133,9 +135,9 @@ TEST_CASE("a saved value that is not per case comes from the whole set, whatever
 TEST_CASE("a stage that updates nothing saves the draws that it reported") {
   for (const std::string keys : {R"("steps": 3, "every": 1)", R"("data": "all")", R"("data": "all", "batch": 10)"}) {
     const std::string draw = keys.starts_with(R"("data")") ? "sum(x * uniform([n]))" : "uniform([])";
-    Runner runner =
-        runner_over(10, R"("nodes": {"u": ")" + draw +
-                            R"("}, "stages": [{"name": "s", "report": {"u": "u"}, "save": {"u": "u"}, )" + keys + "}]");
+    Runner runner = runner_over(10, fmt::format(R"("nodes": {{"u": "{}"}},
+        "stages": [{{"name": "s", "report": {{"u": "u"}}, "save": {{"u": "u"}}, {}}}])",
+                                                draw, keys));
     double last = 0;
     Tensors saved =
         runner.run_stage("s", {.on_report = [&](const Report& report) { last = report.values[0].second; }})->saved;

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "tests/support/running.h"
@@ -22,8 +24,9 @@ void check_optimizer(const std::string& optimizer, Rule rule) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     INFO(optimizer, " in ", to_string(dtype));
     const std::string stage = R"json("steps": 8, "minimize": "sum(w ** 4) / 4", "optimizer": )json" + optimizer + "}";
-    Runner runner = make_runner(R"("variables": {"w": {"init": [1, -0.5, 0.25], "dtype": ")" + to_string(dtype) +
-                                R"("}}, "stages": [{"name": "one", )" + stage + R"(, {"name": "two", )" + stage + "]");
+    Runner runner = make_runner(fmt::format(R"("variables": {{"w": {{"init": [1, -0.5, 0.25], "dtype": "{0}"}}}},
+        "stages": [{{"name": "one", {1}, {{"name": "two", {1}])",
+                                            to_string(dtype), stage));
     run_stages(runner);
     CHECK(runner.variables().size() == 1);
     CHECK(runner.variable("w").dtype() == dtype);

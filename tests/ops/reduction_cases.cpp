@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -105,7 +107,7 @@ Cases reduction_cases() {
       if (result == DType::int64 && axes.size() == 2) continue;
       const bool keepdims = arguments.ends_with("true");
       cases.push_back({op,
-                       op + "(x" + arguments + ")",
+                       fmt::format("{}(x{})", op, arguments),
                        {x},
                        small,
                        [=, over = axes](const Arrays& in) { return summarise(in[0], over, keepdims, summary); },
