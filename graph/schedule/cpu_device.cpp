@@ -7,6 +7,7 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <set>
@@ -17,8 +18,14 @@
 namespace gibbsflow {
 namespace {
 
-// With less work than this, in nanoseconds, a second core costs more in traffic between caches than it saves.
-constexpr double least_parallel_block = 100'000, least_parallel_region = 12'000;
+// In nanoseconds: a fork and join takes about 1,200.
+constexpr double least_parallel_region = 12'000;
+
+// With only short stretches between barriers, a second core costs more in traffic between caches than it saves.
+bool is_worth_threads(const Block& block) {
+  return block.cost >= 200'000 ||
+         std::ranges::any_of(block.regions, [](const Region& region) { return region.cost >= 50'000; });
+}
 
 Tensor allocate_bytes(size_t bytes) {
   return Tensor::uninitialized({DType::int64, {static_cast<int64_t>(bytes / sizeof(int64_t) + 1)}});
@@ -135,7 +142,7 @@ class CpuBlock {
   CpuBlock(const Block& block, RunState& state, StepBuilder& builder) {
     regions_.reserve(block.regions.size());
     for (const Region& region : block.regions) regions_.emplace_back(region, state, builder);
-    if (!state.parallel || block.cost < least_parallel_block) return;
+    if (!state.parallel || !is_worth_threads(block)) return;
     flow_.emplace();
     // Two regions that each occupy all threads gain nothing by overlapping, and would disturb each other's caches.
     std::optional<size_t> last_wide;
@@ -190,7 +197,7 @@ class CpuExecutable final : public Executable {
         plan_(plan_memory(program_, schedule_, [this](const Region& region, const auto& scratch_bytes) {
           return tile_for_cpu(region, scratch_bytes, threads_->count);
         })) {
-    state_.parallel = threads_->arena && schedule_.setup.cost + schedule_.step.cost >= least_parallel_block;
+    state_.parallel = threads_->arena && (is_worth_threads(schedule_.setup) || is_worth_threads(schedule_.step));
     state_.workers.resize(state_.parallel ? threads_->count : 1);
     StepBuilder builder{plan_, profiler_.get()};
     builder.build_block = [&](const Block& block) {
