@@ -149,7 +149,8 @@ class ChainWriter {
       statement.tiling = kernel.tiling;
       statement.multiply_adds = (kernel.gemm ? 0 : kernel.multiply_adds) + common.multiply_adds;
       statement.bytes_read = kernel.bytes_read > 0 ? kernel.bytes_read : common.bytes_read;
-      statement.small = pass.block_threads == 0 && pass.threads <= small_work && statement.bytes_read <= 8 * small_work;
+      statement.small = !feeds_epilogue && pass.block_threads == 0 && pass.threads <= small_work &&
+                        statement.bytes_read <= 8 * small_work;
       if (feeds_epilogue) statement.label += ", then " + describe_work(*chain_.tail->node);
     }
   }

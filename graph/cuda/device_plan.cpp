@@ -111,14 +111,7 @@ class Planner {
       inputs.push_back(locate(task.node->inputs[i], chain->rule.split[i] && task.rule.kind == RowRule::map, frame));
     for (const Value output : task.node->values())
       outputs.push_back(locate(output, task.rule.kind == RowRule::map, frame));
-    if (task.rule.kind == chain->rule.kind) return *chain_statements(*chain, inputs, outputs, frame, context_);
-    // A loop's tile computes all rows of this.
-    Frame all_rows = frame;
-    all_rows.first_row = "0";
-    all_rows.cluster = 1;
-    all_rows.launch_first_row = 0;
-    all_rows.rows = std::to_string(all_rows.max_rows = all_rows.launch_rows = task.rows);
-    return *chain_statements(*chain, inputs, outputs, all_rows, context_);
+    return chain_statements(*chain, inputs, outputs, frame_for(task, frame), context_).value();
   }
 
   // A next value takes the place of the carried one, and needs no copy, if nothing reads that from then on, in

@@ -40,10 +40,10 @@ void add_tasks(const std::vector<Task>& tasks, const Frame& frame, double times,
     }
     const Chain* chain = chain_of(*task.node);
     if (chain == nullptr || task.node->has_no_elements()) continue;
-    const auto statements = chain->on_host
-                                ? std::nullopt
-                                : chain_statements(*chain, std::vector<Operand>(chain->inputs.size()),
-                                                   std::vector<Operand>(chain->outputs.size()), frame, context);
+    const auto statements =
+        chain->on_host ? std::nullopt
+                       : chain_statements(*chain, std::vector<Operand>(chain->inputs.size()),
+                                          std::vector<Operand>(chain->outputs.size()), frame_for(task, frame), context);
     if (!statements && frame.in_block) estimate.latency = impossible;
     for (const Statement& statement : statements.value_or(std::vector<Statement>{})) {
       const double cores = frame.in_block || statement.small ? 1 : device.multiprocessors;
@@ -62,6 +62,15 @@ void add_tasks(const std::vector<Task>& tasks, const Frame& frame, double times,
 }
 
 }  // namespace
+
+Frame frame_for(const Task& task, Frame frame) {
+  if (task.rule.kind == chain_of(*task.node)->rule.kind) return frame;
+  frame.first_row = "0";
+  frame.launch_first_row = 0;
+  frame.cluster = 1;
+  frame.rows = std::to_string(frame.max_rows = frame.launch_rows = task.rows);
+  return frame;
+}
 
 RegionMode choose_mode(const Region& region, const std::function<size_t(int64_t)>& tile_bytes, const Properties& device,
                        size_t scratch_limit) {

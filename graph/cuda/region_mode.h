@@ -26,6 +26,9 @@ struct RegionMode {
   }
 };
 
+// The region's frame, unless the task is one that each tile of a loop computes for all rows.
+Frame frame_for(const Task& task, Frame frame);
+
 // Takes the mode that a rough model of the device says is quickest. `tile_bytes` gives the memory for so many rows.
 RegionMode choose_mode(const Region& region, const std::function<size_t(int64_t)>& tile_bytes, const Properties& device,
                        size_t scratch_limit);

@@ -19,7 +19,7 @@ struct ContrastNorm {
   Index images;
   T given_floor;  // negative for the mean deviation
 
-  __device__ T* plane(Plane which) const { return scratch + which * images * area; }
+  __device__ T* plane(Plane which) const { return scratch + int64_t{which} * images * area; }
   __device__ T floor_of(Index image) const { return given_floor < 0 ? plane(floors)[image] : given_floor; }
   __device__ T inverse_divisor(Index at) const {
     const T divisor = plane(deviation)[at] < floor_of(at / area) ? floor_of(at / area) : plane(deviation)[at];

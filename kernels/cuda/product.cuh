@@ -208,7 +208,7 @@ struct Thirds {
     const auto top = [](float x) { return __uint_as_float(__float_as_uint(x) & 0xffff0000); };
     for_each(work, lines * depth, [&](Index at) {
       const float whole = at >= columns * depth ? 0 : b[transposed ? at : at % depth * columns + at / depth];
-      const float rest = whole - top(whole);
+      const float rest = std::isfinite(whole) ? whole - top(whole) : 0;
       store(out, at, rest - top(rest), rest, whole);
     });
   }

@@ -66,6 +66,23 @@ TEST_CASE("products and their epilogues match the CPU's in tiles, in blocks and 
   }
 }
 
+TEST_CASE("a loop may hold a product that every tile needs whole") {
+  const Both both = run_on_both(R"json(
+      "variables": {"start": {"init": "normal([20, 12])"}, "a": {"init": "normal([12, 4]) / 4"}, "b": {"init": "normal([4, 12]) / 4"}},
+      "graphs": {"body": {"inputs": {"x": {}}, "outputs": {"x": "tanh(x @ (a / (1 + iteration) @ b))"}}},
+      "nodes": {"y": {"op": "body", "in": ["start"], "repeat": 3}})json",
+                                {"y"});
+  CHECK_CLOSE(both.device.at("y"), both.cpu.at("y"), 1e-5);
+}
+
+TEST_CASE("tensor cores keep an infinite weight") {
+  const std::string formula = "max(bernoulli(1 + x) @ log(p))";
+  const Both both =
+      run_on_both(R"json("variables": {"x": {"shape": [401, 785]}, "p": {"shape": [785, 501]}})json", {formula});
+  CHECK(mentions(both.plan, "bit_product"));
+  CHECK(both.device.at(formula).at(0) == -INFINITY);
+}
+
 TEST_CASE("a zero does not hide an infinite factor that a formula made") {
   const std::string keys = R"json("variables": {"x": {"shape": [2, 40]}, "p": {"shape": [40, 8]}})json";
   const Both both = run_on_both(keys, {"sum(isnan(bernoulli(x) @ log(p)), axis=1)"});
