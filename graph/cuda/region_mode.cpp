@@ -65,8 +65,7 @@ void add_tasks(const std::vector<Task>& tasks, const Frame& frame, double times,
 
 Frame frame_for(const Task& task, Frame frame) {
   if (task.rule.kind == chain_of(*task.node)->rule.kind) return frame;
-  frame.first_row = "0";
-  frame.launch_first_row = 0;
+  frame.first_row = std::to_string(frame.launch_first_row = 0);
   frame.cluster = 1;
   frame.rows = std::to_string(frame.max_rows = frame.launch_rows = task.rows);
   return frame;
