@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <type_traits>
 
 #include "gibbsflow/kernels/cpu/panel.h"
 
@@ -7,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "gibbsflow/kernels/cpu/pack.cpp"
 #include <hwy/foreach_target.h>
 
+#include "gibbsflow/kernels/cpu/span-inl.h"
 #include "gibbsflow/kernels/cpu/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -64,18 +64,12 @@ void pack_panels(const Packing& packing, const T* b, bool transposed, PanelRange
   }
 }
 
-constexpr auto& pack_float = pack_panels<float>;
-constexpr auto& pack_double = pack_panels<double>;
-
 }  // namespace
 }  // namespace gibbsflow::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace gibbsflow::kernels::cpu {
-
-HWY_EXPORT(pack_float);
-HWY_EXPORT(pack_double);
 
 template <class T>
 Packing packing(int64_t depth, int64_t columns) {
@@ -90,11 +84,7 @@ Packing packing(int64_t depth, int64_t columns) {
 
 template <class T>
 void pack(const Packing& packing, const T* b, bool transposed, PanelRange panels, T* out) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(pack_float)(packing, b, transposed, panels, out);
-  } else {
-    HWY_DYNAMIC_DISPATCH(pack_double)(packing, b, transposed, panels, out);
-  }
+  GIBBSFLOW_DISPATCH(pack_panels<T>)(packing, b, transposed, panels, out);
 }
 
 template Packing packing<float>(int64_t, int64_t);

@@ -3,7 +3,6 @@
 #include "gibbsflow/kernels/cpu/product.h"
 
 #include <algorithm>
-#include <type_traits>
 
 #include "gibbsflow/kernels/cpu/panel.h"
 
@@ -12,6 +11,7 @@
 #include <hwy/foreach_target.h>
 
 #include "gibbsflow/kernels/cpu/product_block-inl.h"
+#include "gibbsflow/kernels/cpu/span-inl.h"
 #include "gibbsflow/kernels/cpu/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -180,18 +180,12 @@ void whole_product(const LeftMatrix<T>& a, const Packing& packing, const T* pack
   }
 }
 
-constexpr auto& product_float = whole_product<float>;
-constexpr auto& product_double = whole_product<double>;
-
 }  // namespace
 }  // namespace gibbsflow::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace gibbsflow::kernels::cpu {
-
-HWY_EXPORT(product_float);
-HWY_EXPORT(product_double);
 
 // The layout is the same on every instruction set.
 template <class T>
@@ -202,11 +196,7 @@ size_t product_scratch_bytes(const Packing& packing, int64_t rows) {
 template <class T>
 void product(const LeftMatrix<T>& a, const Packing& packing, const T* packed, PanelRange panels, T* out,
              std::byte* scratch) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(product_float)(a, packing, packed, panels, out, scratch);
-  } else {
-    HWY_DYNAMIC_DISPATCH(product_double)(a, packing, packed, panels, out, scratch);
-  }
+  GIBBSFLOW_DISPATCH(whole_product<T>)(a, packing, packed, panels, out, scratch);
 }
 
 template size_t product_scratch_bytes<float>(const Packing&, int64_t);

@@ -1,7 +1,6 @@
 #include "gibbsflow/kernels/cpu/random.h"
 
 #include <algorithm>
-#include <type_traits>
 
 #include "gibbsflow/kernels/philox.h"
 
@@ -11,6 +10,7 @@
 
 #include "gibbsflow/kernels/cpu/lanes-inl.h"
 #include "gibbsflow/kernels/cpu/math-inl.h"
+#include "gibbsflow/kernels/cpu/span-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gibbsflow::kernels::cpu::HWY_NAMESPACE {
@@ -141,10 +141,10 @@ void fill(uint64_t stream, int64_t first, int64_t count, T* out) {
   }
 }
 
-constexpr auto& uniform_float = fill<float, to_uniform>;
-constexpr auto& uniform_double = fill<double, to_uniform>;
-constexpr auto& normal_float = fill<float, to_normal>;
-constexpr auto& normal_double = fill<double, to_normal>;
+template <class T>
+constexpr auto& uniform_numbers = fill<T, to_uniform>;
+template <class T>
+constexpr auto& normal_numbers = fill<T, to_normal>;
 
 }  // namespace
 }  // namespace gibbsflow::kernels::cpu::HWY_NAMESPACE
@@ -153,27 +153,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gibbsflow::kernels::cpu {
 
-HWY_EXPORT(uniform_float);
-HWY_EXPORT(uniform_double);
-HWY_EXPORT(normal_float);
-HWY_EXPORT(normal_double);
-
 template <class T>
 void fill_uniform(uint64_t stream, int64_t first, int64_t count, T* out) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(uniform_float)(stream, first, count, out);
-  } else {
-    HWY_DYNAMIC_DISPATCH(uniform_double)(stream, first, count, out);
-  }
+  GIBBSFLOW_DISPATCH(uniform_numbers<T>)(stream, first, count, out);
 }
 
 template <class T>
 void fill_normal(uint64_t stream, int64_t first, int64_t count, T* out) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(normal_float)(stream, first, count, out);
-  } else {
-    HWY_DYNAMIC_DISPATCH(normal_double)(stream, first, count, out);
-  }
+  GIBBSFLOW_DISPATCH(normal_numbers<T>)(stream, first, count, out);
 }
 
 template void fill_uniform(uint64_t, int64_t, int64_t, float*);
